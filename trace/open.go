@@ -1,0 +1,166 @@
+package trace
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+
+	"github.com/contrail/contrail/records"
+)
+
+// Open reads the log at path. Given a folder, it reads the newest trace there:
+// one file, or all the parts of a stream.
+//
+// A file that is no log at all gives an error that wraps [records.ErrEmpty],
+// [records.ErrForeign] or [records.ErrNewer]. Files are mapped into memory, and
+// must not shrink before Close.
+func Open(path string) (*Trace, error) {
+	t := &Trace{Files: []string{path}}
+	if stat, err := os.Stat(path); err == nil && stat.IsDir() {
+		if t.Files, t.Others, err = newest(path); err != nil {
+			return nil, err
+		}
+	}
+	return t.open()
+}
+
+// OpenParts reads the given parts of one stream, in any order, as one trace.
+func OpenParts(paths ...string) (*Trace, error) {
+	if len(paths) == 0 {
+		return nil, errors.New("no file to read")
+	}
+	return (&Trace{Files: slices.Clone(paths)}).open()
+}
+
+// Load reads a log from memory. Name stands for the file's in messages. The
+// trace keeps data, which must not change.
+func Load(name string, data []byte) (*Trace, error) {
+	t := &Trace{Files: []string{name}, sources: []*source{{name: name, data: data}}}
+	if err := t.load(); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *Trace) open() (*Trace, error) {
+	for _, path := range t.Files {
+		s, err := openSource(path)
+		if err != nil {
+			return nil, errors.Join(err, t.Close())
+		}
+		t.sources = append(t.sources, s)
+	}
+	if err := t.load(); err != nil {
+		return nil, errors.Join(err, t.Close())
+	}
+	return t, nil
+}
+
+func (t *Trace) load() error {
+	t.functions = make(map[uint32]Function)
+	if len(t.sources) > 1 {
+		if err := t.orderParts(); err != nil {
+			return err
+		}
+	}
+	var blocks []Block
+	for _, s := range t.sources {
+		var err error
+		if blocks, err = t.index(s, blocks); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	t.Start = math.MaxUint64
+	t.group(blocks)
+	t.sumParts()
+	t.Start = min(t.Start, t.End)
+	return nil
+}
+
+// index appends a file's blocks.
+func (t *Trace) index(s *source, blocks []Block) ([]Block, error) {
+	h, order, err := records.ParseHeader(s.data)
+	switch {
+	case errors.Is(err, records.ErrForeign):
+		return t.indexYAML(s)
+	case err != nil:
+		return nil, err
+	}
+	if t.Header = h; h.Type == records.TypeBasic {
+		return t.indexBasic(s, order), nil
+	}
+	return t.indexFDR(s, order, blocks)
+}
+
+// group sorts blocks into goroutines.
+func (t *Trace) group(blocks []Block) {
+	byOwner := func(a, b *Block) int {
+		return cmp.Or(cmp.Compare(a.goroutine, b.goroutine), cmp.Compare(a.Process, b.Process))
+	}
+	// Contrail's blocks are in the order of their parts. XRay's runtime writes a
+	// ring in the order of its slots, and its wall clocks are too coarse to go by.
+	sortStable(blocks, func(a, b *Block) int {
+		if c := byOwner(a, b); c != 0 || a.source.notes {
+			return c
+		}
+		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End))
+	})
+	kept, owners := blocks[:0], 0
+	for i := range blocks {
+		if n := len(kept); n == 0 || byOwner(&kept[n-1], &blocks[i]) != 0 {
+			owners++
+		} else if t.repeats(&kept[n-1], &blocks[i]) {
+			continue
+		}
+		kept = append(kept, blocks[i])
+	}
+	t.Goroutines = make([]Goroutine, 0, owners)
+	for len(kept) > 0 {
+		g := Goroutine{ID: kept[0].goroutine, Process: kept[0].Process, Index: len(t.Goroutines), Start: kept[0].Start, trace: t}
+		n := 0
+		for ; n < len(kept) && byOwner(&kept[0], &kept[n]) == 0; n++ {
+			g.End = max(g.End, kept[n].End)
+			g.Records += kept[n].records
+			t.size += int64(kept[n].Size)
+		}
+		g.Blocks, kept = kept[:n:n], kept[n:]
+		t.Start, t.End = min(t.Start, g.Start), max(t.End, g.End)
+		t.Goroutines = append(t.Goroutines, g)
+	}
+}
+
+// repeats reports whether b is a second copy of the block before it, and
+// counts what is odd about the pair.
+func (t *Trace) repeats(before, b *Block) bool {
+	switch {
+	case b.source.notes:
+	case before.Start == b.Start && b.Start < b.End && bytes.Equal(before.body(), b.body()):
+		t.Lacks.Duplicates++
+		return true
+	case b.Start < before.End:
+		t.Lacks.BackSteps++
+	}
+	return false
+}
+
+// sortStable sorts indexes and then moves each block once, since blocks are large.
+func sortStable(blocks []Block, compare func(a, b *Block) int) {
+	order := make([]int, len(blocks))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(i, j int) int { return cmp.Or(compare(&blocks[i], &blocks[j]), i-j) })
+	for first := range order {
+		held, i := blocks[first], first
+		for order[i] != first {
+			next := order[i]
+			blocks[i], order[i] = blocks[next], i
+			i = next
+		}
+		blocks[i], order[i] = held, i
+	}
+}

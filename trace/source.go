@@ -1,0 +1,82 @@
+package trace
+
+import (
+	"io"
+	"os"
+	"sync/atomic"
+
+	"github.com/edsrzf/mmap-go"
+
+	"github.com/contrail/contrail/records"
+)
+
+// A source is the bytes of one file, with what its notes say of it.
+type source struct {
+	name    string
+	data    []byte
+	mapping mmap.MMap // nil if data is on the heap
+	// touched is set if it has been read since its pages were last given back.
+	touched atomic.Bool
+
+	notes       bool // its custom events are notes
+	eventDeltas bool // its custom events move the clock
+	info        *records.Info
+	tally       *records.Tally
+	damaged     bool
+	// holes counts the missing and damaged parts of the stream before this one.
+	// If it is the same for two blocks, nothing of their goroutine lay between them.
+	holes int
+}
+
+const (
+	// stride is how much of a block is read between two calls of touch.
+	stride = 1 << 20
+	// residentLimit is how much of a trace stays mapped in.
+	residentLimit = 16 << 20
+	// faultAround is what Linux maps in when one byte is read.
+	faultAround = 64 << 10
+)
+
+// openSource maps a file, or reads it if it is a pipe or too small to be worth a mapping.
+func openSource(path string) (*source, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	s := &source{name: path}
+	if stat, err := f.Stat(); err == nil && stat.Mode().IsRegular() && stat.Size() > faultAround {
+		if s.mapping, err = mmap.Map(f, mmap.RDONLY, 0); err != nil {
+			return nil, &os.PathError{Op: "map", Path: path, Err: err}
+		}
+		s.data = s.mapping
+		return s, nil
+	}
+	s.data, err = io.ReadAll(f)
+	return s, err
+}
+
+// touch notes that size more bytes of s were read. Now and then it gives all
+// pages back, which costs a reader in mid-page one cheap fault.
+func (t *Trace) touch(s *source, size int) {
+	if s.mapping == nil {
+		return
+	}
+	s.touched.Store(true)
+	if t.resident.Add(int64(size)) < residentLimit {
+		return
+	}
+	t.resident.Store(0)
+	for _, s := range t.sources {
+		if s.touched.Swap(false) {
+			dropPages(s.mapping)
+		}
+	}
+}
+
+func (s *source) close() error {
+	if s.data = nil; s.mapping == nil {
+		return nil
+	}
+	return s.mapping.Unmap()
+}
