@@ -83,6 +83,7 @@ func (t *Trace) load() error {
 
 // index appends a file's blocks.
 func (t *Trace) index(s *source, blocks []Block) ([]Block, error) {
+	s.stored = s.data
 	h, order, err := records.ParseHeader(s.data)
 	switch {
 	case errors.Is(err, records.ErrForeign):

@@ -13,7 +13,8 @@ import (
 // A source is the bytes of one file, with what its notes say of it.
 type source struct {
 	name    string
-	data    []byte
+	stored  []byte
+	data    []byte    // stored, or a little-endian copy of it
 	mapping mmap.MMap // nil if data is on the heap
 	// touched is set if it has been read since its pages were last given back.
 	touched atomic.Bool
@@ -75,7 +76,7 @@ func (t *Trace) touch(s *source, size int) {
 }
 
 func (s *source) close() error {
-	if s.data = nil; s.mapping == nil {
+	if s.stored, s.data = nil, nil; s.mapping == nil {
 		return nil
 	}
 	return s.mapping.Unmap()

@@ -3,6 +3,7 @@ package trace
 import (
 	"cmp"
 	"errors"
+	"iter"
 	"math"
 	"math/bits"
 	"slices"
@@ -144,6 +145,18 @@ func (t *Trace) Close() error {
 	}
 	t.sources = nil
 	return err
+}
+
+// Logs yields the name and the bytes of each file, for a [records.Decoder].
+// The bytes are read-only, and valid until Close.
+func (t *Trace) Logs() iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		for _, s := range t.sources {
+			if !yield(s.name, s.stored) {
+				return
+			}
+		}
+	}
 }
 
 // Goroutine returns the goroutine with an id, or nil. If several processes

@@ -1,0 +1,94 @@
+package report
+
+import "math/rand/v2"
+
+// A Numbering gives keys the numbers 0, 1, 2 and so on as it first meets them.
+// It is looked up for every call of a trace, and is several times faster than
+// a map. The zero value is empty.
+type Numbering struct {
+	// Keys lists the keys by number.
+	Keys []uint64
+
+	slots      []slot
+	multiplier uint64 // random, so that no file can be made to collide
+	shift      uint8
+}
+
+type slot struct {
+	key    uint64
+	number int // plus one; 0 in a free slot
+}
+
+// Number returns the number of a key. A new key gets len(n.Keys).
+func (n *Numbering) Number(key uint64) int {
+	if i := key * n.multiplier >> (n.shift & 63); i < uint64(len(n.slots)) {
+		if s := n.slots[i]; s.key == key && s.number != 0 {
+			return s.number - 1
+		}
+	}
+	return n.search(key)
+}
+
+func (n *Numbering) search(key uint64) int {
+	if 2*len(n.Keys) >= len(n.slots) {
+		n.grow()
+	}
+	s, probes := n.find(key)
+	if s.number != 0 {
+		return s.number - 1
+	}
+	n.Keys = append(n.Keys, key)
+	*s = slot{key, len(n.Keys)}
+	// Now and then a multiplier lines a run of keys up in neighbouring slots.
+	if probes > 128 {
+		n.fill()
+	}
+	return len(n.Keys) - 1
+}
+
+func (n *Numbering) find(key uint64) (_ *slot, probes int) {
+	for i := int(key * n.multiplier >> n.shift); ; i, probes = (i+1)&(len(n.slots)-1), probes+1 {
+		if s := &n.slots[i]; s.number == 0 || s.key == key {
+			return s, probes
+		}
+	}
+}
+
+func (n *Numbering) grow() {
+	if n.slots == nil {
+		n.shift = 64 - 10
+	}
+	n.shift--
+	n.slots = make([]slot, 1<<(64-n.shift))
+	n.fill()
+}
+
+func (n *Numbering) fill() {
+	clear(n.slots)
+	n.multiplier = rand.Uint64() | 1
+	for i, key := range n.Keys {
+		s, _ := n.find(key)
+		*s = slot{key, i + 1}
+	}
+}
+
+// A Tree numbers call paths: each is a function called from a shorter path.
+// A path's number is above its parent's. The zero value is empty.
+type Tree struct{ paths Numbering }
+
+// Root is the parent of the outermost calls. It is not a path.
+const Root = -1
+
+// Child returns the path that leads from parent to a function.
+func (t *Tree) Child(parent int, function uint32) int {
+	return t.paths.Number(uint64(parent+1)<<32 | uint64(function))
+}
+
+// Len returns the number of paths.
+func (t *Tree) Len() int { return len(t.paths.Keys) }
+
+// Parent returns the path of the caller, or Root.
+func (t *Tree) Parent(path int) int { return int(t.paths.Keys[path]>>32) - 1 }
+
+// Function returns the function at the end of a path.
+func (t *Tree) Function(path int) uint32 { return uint32(t.paths.Keys[path]) }
