@@ -1,0 +1,4 @@
+package logwriter
+
+// framePointerBias is how far below a frame's stack pointer its frame pointer can lie.
+const framePointerBias = 0

@@ -1,0 +1,178 @@
+package logwriter
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/contrail/contrail/bufferqueue"
+	"github.com/contrail/contrail/internal/goruntime"
+	"github.com/contrail/contrail/internal/raw"
+	"github.com/contrail/contrail/records"
+	"github.com/contrail/contrail/tsc"
+)
+
+// Config is what a Session records with.
+type Config struct {
+	Queue     *bufferqueue.Queue
+	Clock     tsc.Clock
+	Threshold uint64 // ticks; shorter calls are erased
+	Functions int    // one more than the highest function id
+	Frames    *Frames
+}
+
+// A Session is one spell of recording. At most one is active in a process.
+type Session struct {
+	config Config
+	mem    []byte  // the lanes, the owners and the counts of erased calls
+	erased uintptr // where those counts start
+}
+
+// Ps share tables of erased calls in groups, to bound their size. The counts
+// steer the governor, which can bear an increment lost to a race.
+const erasedTables = 16
+
+// The state that probes read. Start stores it before laneCount, and Stop clears
+// laneCount and waits for a barrier before it touches the rest.
+var (
+	laneCount uint64  // 0 while nothing records
+	lanes     uintptr // a lane for each P
+	owners    uintptr // for each goroutine id modulo ownerCount, id<<16 | the mark of its last lane
+	current   *Session
+
+	// beyond is set by a probe on a P past the last lane.
+	beyond uint64
+)
+
+const (
+	laneShift  = 12
+	laneSize   = 1 << laneShift
+	ownerCount = 1 << 16
+)
+
+// Start makes probes record into c.Queue. The caller orders calls of Start and Stop.
+func Start(c Config) (*Session, error) {
+	const tables = bufferqueue.MaxCPUs*laneSize + ownerCount*8
+	mem, err := raw.Map(tables + erasedTables*c.Functions*4)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{c, mem, raw.Address(mem) + tables}
+	current, lanes, beyond = s, raw.Address(mem), 0
+	owners = lanes + bufferqueue.MaxCPUs*laneSize
+	atomic.StoreUint64(&laneCount, bufferqueue.MaxCPUs)
+	return s, nil
+}
+
+// Stop ends the recording and finalizes the queue. When it returns, no probe is writing.
+func (s *Session) Stop() {
+	atomic.StoreUint64(&laneCount, 0)
+	goruntime.Barrier()
+	s.config.Queue.Finalize()
+	current = nil
+	raw.Unmap(s.mem)
+}
+
+// Active reports whether a Session is recording.
+//
+//go:norace
+func Active() bool { return laneCount != 0 }
+
+// Overrun reports whether a P past bufferqueue.MaxCPUs has run a probe, and so lost records.
+func (s *Session) Overrun() bool { return raw.Load(&beyond) != 0 }
+
+// TakeErased adds each function's erased calls since the last time to counts,
+// which is indexed by id.
+func (s *Session) TakeErased(counts []uint64) {
+	all := raw.View[uint32](raw.Bytes(s.erased, erasedTables*s.config.Functions*4))
+	for table := range min(erasedTables, len(s.config.Queue.Accounts(nil))) {
+		row := all[table*s.config.Functions:][:len(counts)]
+		for id, n := range row {
+			if n != 0 {
+				counts[id] += uint64(n)
+				row[id] = 0
+			}
+		}
+	}
+}
+
+// Record writes a function record for the running goroutine, as a probe would.
+func Record(kind records.FunctionKind, id uint32) {
+	word := uint32(records.FunctionWord(kind, id, 0))
+	if kind == records.Exit {
+		recordExit(word)
+	} else {
+		recordEntry(word)
+	}
+}
+
+// Event writes an event for the running goroutine; see FDRLogWriter.WriteEvent.
+// It must fit an empty buffer.
+func Event(kind byte, label, data string) { event(goruntime.Goid(), kind, label, data) }
+
+// ControlGoroutine is the goroutine of the events that Control writes.
+const ControlGoroutine = 1 << 47
+
+// Control writes an event that concerns the whole process.
+func Control(kind byte, data string) { event(ControlGoroutine, kind, "", data) }
+
+//go:norace
+func event(goroutine uint64, kind byte, label, data string) {
+	if cpu := goruntime.Pin(); uint64(cpu) < laneCount {
+		l := (*lane)(raw.Pointer(lanes + uintptr(cpu)<<laneShift))
+		if now, ok := l.admit(goroutine); ok {
+			if !l.WriteEvent(goroutine, now, kind, label, data) && (!l.turnOver(now) || !l.WriteEvent(goroutine, now, kind, label, data)) {
+				current.config.Queue.Drop(cpu, now)
+			}
+		}
+	}
+	goruntime.Unpin()
+}
+
+// hidden holds the goroutines that do the recorder's own work.
+var (
+	hidden     [64]uint64
+	hiddenUsed uint64 // how many of the slots have ever been taken
+)
+
+// Hide keeps the running goroutine out of the trace until show is called, in the
+// same frame. If too many are hidden already, it is recorded like any other.
+func Hide() (show func()) {
+	goroutine := goruntime.Goid()
+	for i := range hidden {
+		if !raw.CompareAndSwap(&hidden[i], 0, goroutine) {
+			continue
+		}
+		for used := raw.Load(&hiddenUsed); used <= uint64(i); used = raw.Load(&hiddenUsed) {
+			raw.CompareAndSwap(&hiddenUsed, used, uint64(i)+1)
+		}
+		disown(goroutine)
+		return func() { raw.CompareAndSwap(&hidden[i], goroutine, 0) }
+	}
+	return func() {}
+}
+
+// disown sends the goroutine's next probes down the slow path.
+//
+//go:norace
+func disown(goroutine uint64) {
+	goruntime.Pin()
+	if laneCount != 0 {
+		*raw.Word(ownerAddress(goroutine)) = 0
+	}
+	goruntime.Unpin()
+}
+
+//go:nosplit
+//go:norace
+func ownerAddress(goroutine uint64) uintptr { return owners + uintptr(goroutine%ownerCount)*8 }
+
+//go:nosplit
+//go:norace
+func isHidden(goroutine uint64) bool {
+	for i := range uintptr(hiddenUsed) {
+		if *(*uint64)(unsafe.Add(unsafe.Pointer(&hidden), i*8)) == goroutine {
+			return true
+		}
+	}
+	return false
+}
