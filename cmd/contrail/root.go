@@ -15,6 +15,12 @@ import (
 func commands() []*cobra.Command {
 	return []*cobra.Command{
 		accountCommand(),
+		stackCommand(),
+		graphCommand(),
+		graphDiffCommand(),
+		convertCommand(),
+		fdrDumpCommand(),
+		extractCommand(),
 	}
 }
 

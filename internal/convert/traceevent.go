@@ -1,0 +1,139 @@
+package convert
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/contrail/contrail/internal/report"
+	"github.com/contrail/contrail/trace"
+)
+
+// TraceEvent writes the JSON that Perfetto and Chrome's trace viewer read, laid
+// out as llvm-xray does it.
+func TraceEvent(w io.Writer, j *Job) error {
+	e := &eventEncoder{Job: j, tracks: make([]track, len(j.Trace.Goroutines)), clock: newMicros(j.Trace)}
+	e.names.spell = func(id uint32) []byte { return appendJSON(nil, j.name(id)) }
+	if err := j.stream(w, []byte("{\n  \"traceEvents\": ["), e.encode); err != nil {
+		return err
+	}
+	b := []byte("\n  ],\n  \"displayTimeUnit\": \"ns\",\n  \"stackFrames\": {")
+	for path := range e.tree.Len() {
+		if path > 0 {
+			b = append(b, ',')
+		}
+		b = append(append(appendField(b, "\n    \"", uint64(path)), `" : { "name" : `...), e.names.of(e.tree.Function(path))...)
+		if parent := e.tree.Parent(path); parent != report.Root {
+			b = append(appendField(b, `, "parent": "`, uint64(parent)), '"')
+		}
+		if _, err := w.Write(append(b, " }"...)); err != nil {
+			return err
+		}
+		b = b[:0]
+	}
+	_, err := w.Write(append(b, "\n  }\n}\n"...))
+	return err
+}
+
+type eventEncoder struct {
+	*Job
+	tracks []track // by goroutine
+	tree   report.Tree
+	names  spelling
+	clock  micros
+	begun  bool // an event has been written
+}
+
+// A track is what is kept of a goroutine from one record to the next.
+type track struct {
+	ids  []byte // the text from the phase's closing quote to the time's opening one
+	path int    // of the innermost open call
+}
+
+func (e *eventEncoder) encode(b []byte, r *trace.Record) []byte {
+	t := &e.tracks[r.Goroutine.Index]
+	if t.ids == nil {
+		b = e.openTrack(b, t, r.Goroutine)
+	}
+	switch {
+	case r.Kind == trace.Enter || r.Kind == trace.EnterArg:
+		t.path = e.tree.Child(t.path, r.Func)
+		b = appendFrame(e.open(b, e.names.of(r.Func), 'B', t, r.Time), t.path)
+		if r.Detail != nil {
+			before := `, "args" : { "arg`
+			for i, arg := range r.Detail.Args {
+				b, before = append(appendField(appendField(b, before, uint64(i)), `" : "`, arg), '"'), `, "arg`
+			}
+			b = append(b, " }"...)
+		}
+	case r.Detail != nil:
+		b = e.event(b, t, &r.Detail.Event, r.Time)
+	case r.State == trace.NoEntry || r.Kind == trace.LoneEnter:
+		b = append(e.open(b, appendJSON(nil, e.loneName(r)), 'i', t, r.Time), `, "s" : "t"`...)
+	case r.State == trace.Running:
+		return b // viewers draw a call without an end as such
+	default:
+		b = appendFrame(e.open(b, e.names.of(r.Func), 'E', t, r.Time), t.path)
+		if t.path = e.tree.Parent(t.path); !r.State.Complete() || r.State == trace.Unwound {
+			b = append(append(append(b, `, "args" : { "state" : "`...), r.State.String()...), `" }`...)
+		}
+	}
+	return append(b, " }"...)
+}
+
+// openTrack prepares for a goroutine's first record. A Go trace gets its tracks named.
+func (e *eventEncoder) openTrack(b []byte, t *track, g *trace.Goroutine) []byte {
+	process := uint64(g.Process)
+	if e.Trace.Header.Version < 3 {
+		process = 1
+	}
+	t.path, t.ids = report.Root, make([]byte, 0, 64)
+	t.ids = append(appendField(appendField(t.ids, `", "tid" : "`, uint64(thread(g))), `", "pid" : "`, process), `", "ts" : "`...)
+	if e.Trace.Info == nil {
+		return b
+	}
+	if !e.begun {
+		b = append(e.open(b, []byte(`"process_name"`), 'M', t, e.Trace.Start), `, "args" : { "name" : `...)
+		b = append(appendJSON(b, e.Trace.Info.Program), " } }"...)
+	}
+	b = e.open(b, []byte(`"thread_name"`), 'M', t, e.Trace.Start)
+	return append(appendField(b, `, "args" : { "name" : "goroutine `, g.ID), `" } }`...)
+}
+
+func (e *eventEncoder) event(b []byte, t *track, event *trace.Event, at uint64) []byte {
+	name, category := event.Name, "event"
+	switch {
+	case event.Kind == trace.EventTag:
+		category = "tag"
+	case event.Kind == trace.EventTyped:
+		name = "typed event " + strconv.Itoa(int(event.Type))
+	case name == "":
+		name = "event"
+	}
+	b = fmt.Appendf(e.open(b, appendJSON(nil, name), 'i', t, at), `, "s" : "t", "cat" : "%s", "args" : { "data" : `, category)
+	return append(appendJSON(b, event.Data), " }"...)
+}
+
+// open appends an event's fields up to its time.
+func (e *eventEncoder) open(b, name []byte, phase byte, t *track, at uint64) []byte {
+	if e.begun {
+		b = append(b, ',')
+	}
+	e.begun = true
+	b = append(append(append(b, "\n    { \"name\" : "...), name...), `, "ph" : "`...)
+	return append(e.clock.append(append(append(b, phase), t.ids...), at), '"')
+}
+
+func appendFrame(b []byte, path int) []byte {
+	return append(appendField(b, `, "sf" : "`, uint64(path)), '"')
+}
+
+func appendJSON(b []byte, s string) []byte {
+	buffer := bytes.NewBuffer(b)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false) // C++ names are full of angle brackets
+	_ = encoder.Encode(s)        // a string cannot fail
+	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
+}

@@ -1,0 +1,161 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/contrail/contrail/internal/display"
+	"github.com/contrail/contrail/trace"
+)
+
+// shownDepth is the most rows of one stack. The middle of a deeper one is left out.
+const shownDepth = 64
+
+// TopStacks ranks call paths by self time and by number of calls.
+type TopStacks struct {
+	// Limit is how many of each to keep, or 0 for all.
+	Limit int
+	// Frequency is that of the ticks that it ranks and prints in.
+	Frequency uint64
+	// Unique counts the paths offered.
+	Unique int
+
+	lists [2][]rankedStack // by self time, by calls
+	best  []rankedStack
+}
+
+type rankedStack struct {
+	value float64
+	// Ties go to the lower of these.
+	goroutine uint64
+	order     int
+
+	owner    *trace.Goroutine
+	rows     []stackRow
+	function func(uint32) (trace.Function, bool)
+}
+
+type stackRow struct {
+	depth    int
+	function uint32
+	PathStats
+}
+
+func compareStacks(a, b rankedStack) int {
+	return cmp.Or(cmp.Compare(b.value, a.value), cmp.Compare(a.goroutine, b.goroutine), a.order-b.order)
+}
+
+// Offer takes a profile's paths into the ranking.
+func (t *TopStacks) Offer(p *Profile) {
+	t.Unique += len(p.Paths)
+	scale := float64(t.Frequency) / float64(p.Frequency)
+	var goroutine uint64
+	if p.Goroutine != nil {
+		goroutine = p.Goroutine.ID
+	}
+	for i, list := range t.lists {
+		t.best = t.best[:0]
+		for order, path := range p.Paths {
+			s := &p.Stats[path]
+			value := [...]float64{s.Self * scale, float64(s.Count)}[i]
+			if s.Count == 0 || t.isFull(list) && value < list[t.Limit-1].value {
+				continue
+			}
+			r := rankedStack{value: value, goroutine: goroutine, order: order, owner: p.Goroutine, function: p.Function}
+			if !t.isFull(list) || compareStacks(r, list[t.Limit-1]) < 0 {
+				t.best = append(t.best, r)
+			}
+			if t.Limit > 0 && len(t.best) > 2*t.Limit {
+				t.best = t.trim(t.best)
+			}
+		}
+		if len(t.best) == 0 {
+			continue
+		}
+		for _, r := range t.trim(t.best) {
+			r.rows = stackRows(p, p.Paths[r.order], scale)
+			list = append(list, r)
+		}
+		if t.lists[i] = list; t.Limit > 0 {
+			t.lists[i] = t.trim(list)
+		}
+	}
+}
+
+func (t *TopStacks) isFull(list []rankedStack) bool { return t.Limit > 0 && len(list) >= t.Limit }
+
+func (t *TopStacks) trim(list []rankedStack) []rankedStack {
+	slices.SortStableFunc(list, compareStacks)
+	return first(list, t.Limit)
+}
+
+// Merge takes in another ranking.
+func (t *TopStacks) Merge(other *TopStacks) {
+	t.Unique += other.Unique
+	for i := range t.lists {
+		t.lists[i] = t.trim(append(t.lists[i], other.lists[i]...))
+	}
+}
+
+func stackRows(p *Profile, path int, scale float64) []stackRow {
+	depth := 0
+	for at := path; at != Root; at = p.Tree.Parent(at) {
+		depth++
+	}
+	rows := make([]stackRow, 0, min(depth, shownDepth))
+	for ; path != Root; path = p.Tree.Parent(path) {
+		if depth--; len(rows) < shownDepth/2 || depth < shownDepth/2 {
+			rows = append(rows, stackRow{depth: depth, function: p.Tree.Function(path)})
+			rows[len(rows)-1].add(p.Stats[path], scale)
+		}
+	}
+	slices.Reverse(rows)
+	return rows
+}
+
+// WriteText writes both rankings for people, within width columns unless that
+// is 0. Times are in the ticks of clock.
+func (t *TopStacks) WriteText(w io.Writer, clock *trace.Trace, width int) error {
+	fmt.Fprintf(w, "Unique stacks: %s\n", display.Count(t.Unique))
+	for i, measure := range []string{"self time", "calls"} {
+		list := t.trim(t.lists[i])
+		if len(list) > 0 {
+			fmt.Fprintf(w, "\nTop %s by %s:\n", display.Plural(len(list), "stack"), measure)
+		}
+		for _, r := range list {
+			last := r.rows[len(r.rows)-1]
+			fmt.Fprintf(w, "\n%s in %s", display.Ticks(clock, last.Self), display.Plural(last.Count, "call"))
+			if r.owner != nil {
+				fmt.Fprintf(w, ", %s %d", Owner(clock), r.goroutine)
+			}
+			fmt.Fprintln(w)
+			if err := r.table(clock).Write(w, width); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *rankedStack) table(clock *trace.Trace) *display.Table {
+	table := &display.Table{Columns: []display.Column{
+		{Title: "lvl"}, {Title: "calls"}, {Title: "total"}, {Title: "self"}, {Title: "incomplete", Spare: 1},
+		{Title: "function", Name: true}, {Title: "where", Left: true},
+	}}
+	for i, row := range r.rows {
+		if i > 0 && row.depth > r.rows[i-1].depth+1 {
+			table.Add("", "", "", "", "", "… "+display.Plural(row.depth-r.rows[i-1].depth-1, "level"), "")
+		}
+		f, muted := r.function(row.function)
+		calls := callCount(row.Count, muted)
+		if row.PathStats == (PathStats{}) { // a caller that the filter does not keep
+			calls = "-"
+		}
+		table.Add("#"+strconv.Itoa(row.depth), calls, timeCell(clock, row.Count, row.Total), timeCell(clock, row.Count, row.Self),
+			countCell(row.Incomplete), f.Name, display.Position(f))
+	}
+	return table
+}
