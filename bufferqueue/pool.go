@@ -102,15 +102,14 @@ func (p *Pool) List(list []Listing) []Listing {
 	return list
 }
 
-// Copy copies a listed buffer to dst, which holds l.Size bytes, and returns the
+// Copy copies a listed buffer to dst, which has room for l.Size bytes, and returns the
 // part that is true. It fails if the buffer has been reused since it was listed.
-func (p *Pool) Copy(dst []byte, l Listing) ([]records.Word, bool) {
-	d, src := p.buffer(l.index).descriptor(), p.data(l.index)[:l.Size]
-	copy(dst, src)
+func (p *Pool) Copy(dst []records.Word, l Listing) ([]records.Word, bool) {
+	d, live := p.buffer(l.index).descriptor(), raw.View[records.Word](p.data(l.index)[:l.Size])
+	words := dst[:copy(dst, live)]
 	raw.Fence()
 	// Past the stable mark the writer may have erased entries and written other
 	// records in their place, so keep only entries that still stand.
-	words, live := raw.View[records.Word](dst[:l.Size]), raw.View[records.Word](src)
 	n := l.stable / 8
 	for n < len(words) && !words[n].IsMetadata() && words[n].Kind() == records.Entry && words[n] == live[n] {
 		n++

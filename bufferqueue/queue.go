@@ -178,7 +178,7 @@ func (q *Queue) Drop(cpu int, now uint64) {
 	if l.released.End == 0 {
 		raw.Store(&l.released.End, now) // it has had no buffer yet: the gap starts here
 	}
-	raw.Store(&l.released.LostUntil, now)
+	raw.Store(&l.released.LostUntil, max(now, l.released.End))
 	raw.Store(&l.dropped, l.dropped+1)
 }
 

@@ -7,3 +7,5 @@ const framePointerBias = 0
 // Nothing records on these architectures.
 func recordEntry(uint32) {}
 func recordExit(uint32)  {}
+
+func addresses() (entry, exit, inside uintptr) { return }

@@ -1,0 +1,139 @@
+// Package patch applies plans to the running program, and takes them back.
+package patch
+
+import (
+	"errors"
+	"runtime"
+	"slices"
+
+	"github.com/contrail/contrail/internal/functab"
+	"github.com/contrail/contrail/internal/goruntime"
+	"github.com/contrail/contrail/internal/plan"
+	"github.com/contrail/contrail/internal/raw"
+	"github.com/contrail/contrail/logwriter"
+	"github.com/contrail/contrail/records"
+)
+
+// A Patcher patches the running program. Its stubs stay mapped for the life of
+// the process, since a thread may be inside one at any time. It is not safe for
+// concurrent use.
+//
+// Functions outside the deny list have ids from 1, in order of address.
+type Patcher struct {
+	program   plan.Program
+	planner   *plan.Planner
+	text      *text
+	stubs     *stubs
+	functions []function // by id
+	sites     []plan.Site
+	frames    logwriter.Frames
+
+	unwindHooks, exitHook []edit
+}
+
+type function struct {
+	word     uintptr
+	index    uint32 // in the function table
+	from, to uint32 // in sites; equal until it is planned
+	reason   plan.Reason
+	argument bool
+}
+
+// New surveys the running program. It changes nothing.
+func New() (*Patcher, error) {
+	var arch plan.Arch
+	switch {
+	case runtime.GOOS != "linux":
+		return nil, errors.New("patching needs Linux, and this is " + runtime.GOOS)
+	case runtime.GOARCH == "amd64":
+		arch = new(plan.AMD64)
+	case runtime.GOARCH == "arm64":
+		arch = plan.ARM64{}
+	default:
+		return nil, errors.New("patching needs Linux on amd64 or arm64, and this is " + runtime.GOARCH)
+	}
+	if err := goruntime.Verify(); err != nil {
+		return nil, err
+	}
+	pclntab, base := goruntime.Table()
+	table, err := functab.Parse(pclntab)
+	if err != nil {
+		return nil, err
+	}
+	p := &Patcher{program: plan.Program{Table: table, Text: raw.Bytes(base, int(table.TextSize())), Base: base, Arch: arch}}
+	if p.text, p.stubs, err = openText(base, len(p.program.Text)); err != nil {
+		return nil, err
+	}
+	p.planner = plan.NewPlanner(&p.program, plan.Probes(logwriter.ProbeAddresses()), p.stubs)
+	p.functions = make([]function, 1, table.Len()+1)
+	p.frames = logwriter.Frames{Text: base, List: make([]logwriter.Frame, table.Len()+1)}
+	for i, v := range p.program.Survey() {
+		p.frames.List[i] = logwriter.Frame{Entry: table.Func(i).Entry, Frameless: v.Frameless}
+		if v.Reason == plan.Traceable {
+			p.frames.List[i].ID = uint32(len(p.functions))
+			p.functions = append(p.functions, function{index: uint32(i)})
+		}
+	}
+	p.frames.List[table.Len()].Entry = table.TextSize()
+	p.frames.Patched = make([]byte, len(p.functions))
+	return p, nil
+}
+
+// Len returns one more than the highest id.
+func (p *Patcher) Len() int { return len(p.functions) }
+
+// Func returns the function with an id.
+func (p *Patcher) Func(id uint32) functab.Func {
+	return p.program.Table.Func(int(p.functions[id].index))
+}
+
+// Table returns all of the program's functions, denied ones too.
+func (p *Patcher) Table() *functab.Table { return p.program.Table }
+
+// Frames returns what the unwinder needs. It follows later changes.
+func (p *Patcher) Frames() *logwriter.Frames { return &p.frames }
+
+// Patched reports whether a function is patched now.
+func (p *Patcher) Patched(id uint32) bool { return p.frames.Patched[id] == 1 }
+
+// Prepare writes the stubs of those functions that have none yet, and returns the
+// ids that can be patched, in place. A function for which argument returns true
+// records its first argument from now on.
+func (p *Patcher) Prepare(ids []uint32, argument func(id uint32) bool) ([]uint32, error) {
+	p.sites = slices.Grow(p.sites, max(len(ids)*5/2-len(p.sites), 0))
+	ids = slices.DeleteFunc(ids, func(id uint32) bool {
+		f := &p.functions[id]
+		if f.from == f.to && f.reason == plan.Traceable {
+			var patch plan.Patch
+			if patch, f.reason = p.planner.Function(p.Func(id), id); f.reason == plan.Traceable {
+				f.from, p.sites = uint32(len(p.sites)), append(p.sites, patch.Sites...)
+				f.to, f.word = uint32(len(p.sites)), patch.Word
+				p.frames.List[f.index].Probe = patch.Probe
+			}
+		}
+		if want := f.word != 0 && argument(id) && p.Func(id).HasArguments(); want != f.argument {
+			kind := records.Entry
+			if want {
+				kind = records.EntryArg
+			}
+			if !p.planner.SetWord(f.word, kind, id) {
+				return true
+			}
+			f.argument = want
+		}
+		return f.reason != plan.Traceable
+	})
+	return ids, p.stubs.commit()
+}
+
+// Set patches or unpatches prepared functions, whose ids are in rising order. Each
+// function changes at one instant for all threads. After an error some may have changed.
+func (p *Patcher) Set(ids []uint32, on bool) error {
+	edits := make([]edit, 0, len(ids))
+	for _, id := range ids {
+		if f := p.functions[id]; p.Patched(id) != on {
+			edits = append(edits, edit{p.sites[f.from:f.to], &p.frames.Patched[id]})
+		}
+	}
+	return p.text.apply(edits, on)
+}

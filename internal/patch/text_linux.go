@@ -1,0 +1,197 @@
+package patch
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/contrail/contrail/internal/raw"
+)
+
+// executable opens the running file, even after it has been replaced or deleted.
+const executable = "/proc/self/exe"
+
+// segment is the unit in which text is swapped. Each swap may leave a mapping
+// behind, so a large program ends with at most a few hundred.
+const segment = 256 << 10
+
+// text is the program's code. It is never written in place: apply maps the same
+// part of the executable privately, edits that, makes it executable and moves it
+// over the live code. No page is writable and executable at once, no thread sees
+// half an instruction, and /proc/PID/maps still names the file for profilers. On
+// arm64 the kernel cleans the instruction cache when a new page becomes executable.
+type text struct {
+	base     uintptr // of the first function
+	from, to uintptr // the pages that hold the functions
+	offset   int64   // of from in the file
+}
+
+func openText(base uintptr, size int) (*text, *stubs, error) {
+	page := os.Getpagesize()
+	t := &text{base: base, from: base &^ uintptr(page-1), to: uintptr(raw.RoundUp(int(base)+size, page))}
+	maps, err := os.ReadFile("/proc/self/maps")
+	if err != nil {
+		return nil, nil, fmt.Errorf("find the program's code: %w", err)
+	}
+	path, err := os.Readlink(executable)
+	if err != nil {
+		return nil, nil, fmt.Errorf("find the program's file: %w", err)
+	}
+	s := &stubs{chunks: map[uintptr]*chunk{}}
+	found := false
+	for line := range strings.Lines(string(maps)) {
+		// start-end permissions offset device inode path
+		fields := strings.Fields(strings.Replace(line, "-", " ", 1))
+		if len(fields) < 7 {
+			continue
+		}
+		if start, end := uintptr(hex(fields[0])), uintptr(hex(fields[1])); fields[6] == "[stack]" {
+			s.stack = end
+		} else if start <= t.from && t.from < end {
+			t.offset = int64(hex(fields[3])) + int64(t.from-start)
+			found = strings.HasSuffix(strings.TrimSuffix(line[:len(line)-1], " (deleted)"), strings.TrimSuffix(path, " (deleted)"))
+		}
+	}
+	if !found {
+		return nil, nil, errors.New("the Go code is not mapped from the executable, as in a shared library or a packed program")
+	}
+	return t, s, nil
+}
+
+func hex(s string) uint64 {
+	n, _ := strconv.ParseUint(s, 16, 64) // the kernel wrote it
+	return n
+}
+
+// apply makes or undoes edits, which are in order of address.
+func (t *text) apply(edits []edit, on bool) error {
+	if len(edits) == 0 {
+		return nil
+	}
+	file, err := unix.Open(executable, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("open %s: %w", executable, err)
+	}
+	defer unix.Close(file)
+	// Swap as little at a time as keeps each function whole: threads that run
+	// the code wait while it moves.
+	for len(edits) > 0 {
+		from, to := t.segments(edits[0])
+		n := 1
+		for ; n < len(edits); n++ {
+			next, end := t.segments(edits[n])
+			if next >= to {
+				break
+			}
+			to = end
+		}
+		if err := t.swap(file, from, to, edits[:n], on); err != nil {
+			return err
+		}
+		edits = edits[n:]
+	}
+	return nil
+}
+
+func (t *text) segments(e edit) (from, to uintptr) {
+	first, last := e.span()
+	return max((t.base+uintptr(first))&^(segment-1), t.from), min(uintptr(raw.RoundUp(int(t.base)+last, segment)), t.to)
+}
+
+func (t *text) swap(file int, from, to uintptr, edits []edit, on bool) error {
+	size, offset := to-from, t.offset+int64(from-t.from)
+	at, err := unix.MmapPtr(file, offset, nil, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE)
+	if err != nil {
+		return fmt.Errorf("map a copy of the program's code: %w", err)
+	}
+	draft, live := unsafe.Slice((*byte)(at), size), raw.Bytes(from, int(size))
+	edits = rewrite(draft, live, int(t.base)-int(from), edits, on)
+	if err := install(at, from, size); err != nil {
+		return err
+	}
+	for _, e := range edits {
+		*e.state ^= 1
+	}
+	return nil
+}
+
+// install makes the mapping at draft executable and moves it to addr. If it
+// fails, the draft is gone and addr is as it was.
+func install(draft unsafe.Pointer, addr, size uintptr) error {
+	err := unix.Mprotect(unsafe.Slice((*byte)(draft), size), unix.PROT_READ|unix.PROT_EXEC)
+	if err != nil {
+		err = fmt.Errorf("make patched code executable, which a security policy may forbid: %w", err)
+	} else if uintptr(draft) != addr {
+		if _, err = unix.MremapPtr(draft, size, raw.Pointer(addr), size, unix.MREMAP_MAYMOVE|unix.MREMAP_FIXED); err != nil {
+			err = fmt.Errorf("move patched code into place: %w", err)
+		}
+	}
+	if err != nil {
+		_ = unix.MunmapPtr(draft, size) // it is ours and whole
+	}
+	return err
+}
+
+// rewrite turns draft, which holds the file's bytes, into the live bytes with the
+// edits made or undone; the text starts at the offset base in both. It stores only
+// to pages that end up unlike the file, so that the others stay shared. It returns
+// the edits that it made: a function that someone else has changed, such as a
+// debugger or a mocking library, is left alone.
+func rewrite(draft, live []byte, base int, edits []edit, on bool) []edit {
+	type change struct {
+		at   int
+		size uint8
+		code [11]byte
+	}
+	made := edits[:0:0]
+	var pending []change
+	page, done := make([]byte, os.Getpagesize()), 0
+	// flush finishes the pages before the one that holds the offset end.
+	flush := func(end int) {
+		for ; done+len(page) <= end; done += len(page) {
+			copy(page, live[done:])
+			kept := pending[:0]
+			for _, c := range pending {
+				if code := c.code[:c.size]; c.at < done+len(page) {
+					copy(page[max(c.at-done, 0):], code[max(done-c.at, 0):])
+				}
+				if c.at+int(c.size) > done+len(page) {
+					kept = append(kept, c)
+				}
+			}
+			if pending = kept; !bytes.Equal(page, draft[done:done+len(page)]) {
+				copy(draft[done:], page)
+			}
+		}
+	}
+	for _, e := range edits {
+		first, _ := e.span()
+		flush(base + first)
+		before, intact := len(pending), true
+		for i := range e.sites {
+			s := &e.sites[i]
+			at := base + int(s.At)
+			old, next := draft[at:at+int(s.Size)], s.Bytes()
+			if !on {
+				old, next = next, old
+			}
+			intact = intact && bytes.Equal(live[at:at+len(old)], old)
+			c := change{at: at, size: s.Size}
+			copy(c.code[:], next)
+			pending = append(pending, c)
+		}
+		if intact {
+			made = append(made, e)
+		} else {
+			pending = pending[:before]
+		}
+	}
+	flush(len(draft))
+	return made
+}

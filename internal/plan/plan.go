@@ -1,0 +1,165 @@
+// Package plan decides which functions of a Go program may be patched, and works
+// out the bytes: a jump at each entry and exit, and the stubs that they lead to.
+// It changes nothing, so it serves a running program and a file alike.
+//
+// Three rules make a patch safe to apply and to remove at any moment:
+//
+//  1. A jump replaces one instruction, never two, since a thread may be stopped
+//     between any two. No instruction starts in padding, for which the runtime
+//     has no tables.
+//  2. An instruction moves into a stub only if it cannot fault, since the panic
+//     would come from an address that the runtime does not know.
+//  3. No return address changes.
+package plan
+
+import (
+	"github.com/contrail/contrail/internal/functab"
+	"github.com/contrail/contrail/records"
+)
+
+// A Program is the code to patch.
+type Program struct {
+	Table *functab.Table
+	Text  []byte  // Table.TextSize() bytes
+	Base  uintptr // the address of Text
+	Arch  Arch
+}
+
+func (p *Program) code(f functab.Func) []byte { return p.Text[f.Entry:f.End] }
+
+// Arch is what differs between processors: AMD64 or ARM64.
+type Arch interface {
+	// checked returns the offset just past a function's stack check, or 0.
+	checked(f functab.Func, code []byte) int
+	// calls yields at least the offset in the text of each direct callee.
+	calls(f functab.Func, code []byte, yield func(target uint32))
+	function(p *Planner, f functab.Func, entry, exit uint32) (Patch, Reason)
+	// callHook runs the entry probe with word before f's only call of callee.
+	callHook(p *Planner, f, callee functab.Func, word uint32) (Patch, Reason)
+	// redirect sends calls of f to target.
+	redirect(p *Planner, f functab.Func, target uintptr) (Patch, Reason)
+	// setWord changes the word of the entry probe whose stub has it at code.
+	setWord(code []byte, word uint32)
+	faultSlot(sigpanicFrame int32) uintptr
+}
+
+// Probes are the addresses that stubs lead to; see logwriter.Probes.
+type Probes struct{ Entry, Exit, Inside uintptr }
+
+// A Site is bytes to write over the text.
+type Site struct {
+	At   uint32 // offset in the text
+	Size uint8
+	Code [11]byte
+}
+
+// Bytes returns what to write.
+func (s *Site) Bytes() []byte { return s.Code[:s.Size] }
+
+// A Patch is the sites of one function, which are applied and removed together.
+// It is valid until the Planner's next call.
+type Patch struct {
+	Sites []Site
+	// Probe is the offset in the function of its entry probe, if code that can
+	// fault runs before it.
+	Probe uint8
+	// Word is where the entry stub holds its record, for SetWord; 0 if the first
+	// argument may be gone by then.
+	Word uintptr
+}
+
+// A Planner plans patches for one program and writes their stubs.
+type Planner struct {
+	*Program
+	probes Probes
+	arena  arena
+	sites  []Site
+	// Functions that a leaf may call and still need no stack check.
+	leafCallees map[uint32]bool
+}
+
+// NewPlanner returns a planner that puts its stubs in space.
+func NewPlanner(p *Program, probes Probes, space Space) *Planner {
+	return &Planner{Program: p, probes: probes, arena: newArena(space, p), leafCallees: map[uint32]bool{}}
+}
+
+// Function plans the probes that record calls of f under id. Survey must have passed f.
+func (p *Planner) Function(f functab.Func, id uint32) (Patch, Reason) {
+	p.sites = p.sites[:0]
+	return p.Arch.function(p, f, word(records.Entry, id), word(records.Exit, id))
+}
+
+// EntryHook plans a probe of the given kind at f's entry alone.
+func (p *Planner) EntryHook(f functab.Func, kind records.FunctionKind) (Patch, Reason) {
+	p.sites = p.sites[:0]
+	return p.Arch.function(p, f, word(kind, 0), 0)
+}
+
+// CallHook plans a probe of the given kind just before f's only call of callee.
+func (p *Planner) CallHook(f, callee functab.Func, kind records.FunctionKind) (Patch, Reason) {
+	p.sites = p.sites[:0]
+	return p.Arch.callHook(p, f, callee, word(kind, 0))
+}
+
+// Redirect plans a patch that sends calls of f to the function at target, which
+// has the same signature.
+func (p *Planner) Redirect(f functab.Func, target uintptr) (Patch, Reason) {
+	p.sites = p.sites[:0]
+	return p.Arch.redirect(p, f, target)
+}
+
+// SetWord makes the entry stub at Patch.Word write a record of another kind.
+func (p *Planner) SetWord(at uintptr, kind records.FunctionKind, id uint32) bool {
+	page := p.arena.space.Page(at &^ (PageSize - 1))
+	if page != nil {
+		p.Arch.setWord(page[at%PageSize:], word(kind, id))
+	}
+	return page != nil
+}
+
+// FaultSlot returns logwriter.Frames.FaultSlot, given runtime.sigpanic.
+func (p *Program) FaultSlot(sigpanic functab.Func) uintptr {
+	return p.Arch.faultSlot(frameSize(sigpanic))
+}
+
+func (p *Planner) addSite(at uint32, code []byte) {
+	s := Site{At: at}
+	s.Size = uint8(copy(s.Code[:], code))
+	p.sites = append(p.sites, s)
+}
+
+// mayCall reports whether a function without a stack check may call target and
+// still count as a leaf. The assembler makes the same exceptions.
+func (p *Planner) mayCall(target uint32) bool {
+	allowed, known := p.leafCallees[target]
+	if !known {
+		if i := p.Table.Starting(target); i >= 0 {
+			switch p.Table.Func(i).Symbol() {
+			case "runtime.panicBounds", "runtime.panicdivide", "runtime.panicshift":
+				allowed = true
+			}
+		}
+		p.leafCallees[target] = allowed
+	}
+	return allowed
+}
+
+func word(kind records.FunctionKind, id uint32) uint32 {
+	return uint32(records.FunctionWord(kind, id, 0))
+}
+
+// frameSize returns the most bytes that f puts on the stack.
+func frameSize(f functab.Func) (size int32) {
+	for _, depth := range f.StackDepths() {
+		size = max(size, depth)
+	}
+	return size
+}
+
+// codeSize returns f's size without its padding.
+func codeSize(f functab.Func) (size int) {
+	for end := range f.StackDepths() {
+		size = int(end)
+	}
+	return size
+}

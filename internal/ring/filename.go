@@ -1,0 +1,26 @@
+package ring
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/contrail/contrail/internal/folder"
+	"github.com/contrail/contrail/records"
+)
+
+// Suffix ends the name of a ring's file, and of the small file in the trace
+// folder that holds its path.
+const Suffix = ".ring"
+
+const filePrefix = "contrail."
+
+// FileName returns the name of that small file. The run's random id keeps apart
+// processes that had the same pid.
+func FileName(info *records.Info) string {
+	return fmt.Sprintf("%s.%d.%016x%s", folder.SafeName(info.Program), info.PID, info.Run, Suffix)
+}
+
+// IsFile reports whether name, in ring_dir, is that of a ring.
+func IsFile(name string) bool {
+	return strings.HasPrefix(name, filePrefix) && strings.HasSuffix(name, Suffix)
+}
