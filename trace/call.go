@@ -217,7 +217,8 @@ func (c *Call) Checkpoint() *Checkpoint {
 func (cp *Checkpoint) Walk(v Visitor) {
 	w := newWalker(v)
 	w.copyFrom(&cp.saved)
-	w.call.Goroutine = w.goroutine
+	g := w.goroutine
+	w.call.Goroutine, w.reading = g, g.trace.sources[g.Blocks[w.block].File]
 	extras := w.extras
 	w.extras = nil
 	for depth, f := range w.stack.Frames {

@@ -12,7 +12,7 @@ import (
 // and time, into one FDR block for each thread. Walks then know one format.
 type flatLog struct {
 	trace   *Trace
-	name    string
+	source  *source
 	threads map[[2]uint32]*flatThread
 	order   []*flatThread
 	current *flatThread
@@ -64,14 +64,15 @@ func (l *flatLog) add(r records.Record) { l.current.data = r.Append(l.current.da
 func (l *flatLog) blocks() []Block {
 	blocks := make([]Block, len(l.order))
 	for i, th := range l.order {
-		th.block.source, th.block.Size = &source{name: l.name, data: th.data}, len(th.data)
+		th.block.Offset, th.block.Size = i, len(th.data)
+		l.source.bodies = append(l.source.bodies, th.data)
 		blocks[i] = th.block
 	}
 	return blocks
 }
 
 func (t *Trace) newFlatLog(s *source) *flatLog {
-	return &flatLog{trace: t, name: s.name, threads: make(map[[2]uint32]*flatThread)}
+	return &flatLog{trace: t, source: s, threads: make(map[[2]uint32]*flatThread)}
 }
 
 // basicSize is the size of every record of a basic-mode log.

@@ -74,7 +74,7 @@ func (x *indexer) visitor() *records.Visitor {
 		EndOfBuffer:   func(records.EndOfBuffer) { x.endBlock() },
 		NewBuffer: func(r records.NewBuffer) {
 			x.endBlock()
-			x.block = Block{Thread: r.Thread, goroutine: uint64(r.Thread), source: x.source}
+			x.block = Block{Thread: r.Thread, goroutine: uint64(r.Thread), File: x.source.index}
 			if x.trace.Header.Version == 2 {
 				x.block.Process = r.Thread // as llvm-xray has it
 			}

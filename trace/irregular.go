@@ -47,6 +47,9 @@ func (w *walker) closeTop(state State, end uint64) {
 	depth := len(w.stack.Frames) - 1
 	f := w.stack.Frames[depth]
 	w.stack.Truncate(depth)
+	if n := len(w.resumed); n > 0 && w.resumed[n-1] == depth {
+		w.resumed = w.resumed[:n-1]
+	}
 	if f.Data.flags&isOver != 0 {
 		state = NoExit
 	} else if f.Data.flags&isPartial != 0 && state.Complete() {
@@ -83,18 +86,18 @@ func (w *walker) nextBlock() {
 		return
 	}
 	b := &g.Blocks[w.block]
-	if b.source != w.reading {
+	if s := g.trace.sources[b.File]; s != w.reading {
 		w.settle()
-		w.reading = b.source
+		w.reading = s
 	}
 	if gap := b.Offset - w.readTo; gap < 0 || gap > faultAround {
 		w.scattered += faultAround
 	} else {
 		w.scattered += gap
 	}
-	w.body, w.pos, w.readTo = b.body(), 0, b.Offset+b.Size
-	if b.source.notes {
-		w.resume(before, b)
+	w.body, w.pos, w.readTo = g.trace.body(b), 0, b.Offset+b.Size
+	if w.reading.notes {
+		w.resume(before)
 	} else if before != nil && before.damaged {
 		// An exit after the hole may belong to a later call of the same function.
 		w.closeFrom(0, NoExit, before.End)
@@ -108,7 +111,7 @@ func (w *walker) end(last *Block) {
 	t := w.goroutine.trace
 	// In a stream, the exits could be in a part that is missing or damaged.
 	final := t.sources[len(t.sources)-1]
-	if last.damaged || last.source.notes && last.source != final && (final.damaged || final.holes > last.source.holes) {
+	if last.damaged || w.reading != final && (final.damaged || !final.follows(w.reading)) {
 		w.closeFrom(0, NoExit, last.End)
 	}
 	w.closeFrom(0, Running, t.End)
@@ -116,17 +119,25 @@ func (w *walker) end(last *Block) {
 }
 
 // resume squares the open calls with the list that opens a block of a stream.
-func (w *walker) resume(before, b *Block) {
+func (w *walker) resume(before *Block) {
 	listed := w.resumeList()
-	whole := before != nil && !before.damaged && before.source.holes == b.source.holes
-	w.resumed = w.resumed[:0]
-	frames := w.stack.Frames
-	for depth := range frames {
-		f, next := &frames[depth], len(w.resumed)
+	whole := before != nil && !before.damaged && w.reading.follows(w.goroutine.trace.sources[before.File])
+	// The calls that may still be open are those resumed last time and those above them.
+	open, above := w.resumed, 0
+	if len(open) > 0 {
+		above = open[len(open)-1] + 1
+	}
+	for depth := above; depth < len(w.stack.Frames); depth++ {
+		open = append(open, depth)
+	}
+	w.resumed = open[:0]
+	for _, depth := range open {
+		f, next := &w.stack.Frames[depth], len(w.resumed)
 		if next == len(listed) || listed[next] != (records.OpenCall{ID: f.ID, Start: f.Start}) {
 			f.Data.flags |= isOver
 			continue
 		}
+		f.Data.flags |= isResumed
 		if w.resumed = append(w.resumed, depth); !whole {
 			f.Data.flags |= isPartial
 		}
@@ -136,7 +147,7 @@ func (w *walker) resume(before, b *Block) {
 	}
 	for _, call := range listed[len(w.resumed):] {
 		w.resumed = append(w.resumed, len(w.stack.Frames))
-		w.stack.Enter(call.ID, call.Start, frame{flags: isPartial})
+		w.stack.Enter(call.ID, call.Start, frame{flags: isPartial | isResumed})
 		w.announce(call.ID, len(w.stack.Frames)-1, call.Start, Partial)
 	}
 }
@@ -194,9 +205,8 @@ func (w *walker) note(payload []byte, at uint64) {
 		if n.Unwound {
 			state = Unwound
 		}
-		w.resumed = w.resumed[:n.Depth]
 		w.closeFrom(depth+1, NoExit, at)
-		w.closeFrom(depth, state, at)
+		w.closeTop(state, at)
 		w.closeOver(at)
 	}
 }

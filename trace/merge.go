@@ -148,7 +148,7 @@ func (h *head) before(other *head) bool {
 func (m *merger) byTime(waiting []*Goroutine) bool {
 	// A call resumed from a part that was not read starts before its goroutine's first record.
 	first := func(g *Goroutine) uint64 {
-		if g.Blocks[0].source.holes > 0 {
+		if g.trace.sources[g.Blocks[0].File].holes > 0 {
 			return 0
 		}
 		return g.Start

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"slices"
@@ -46,6 +47,15 @@ func Load(name string, data []byte) (*Trace, error) {
 	return t, nil
 }
 
+// Read is like Load, for a log that comes from a pipe or a network.
+func Read(name string, r io.Reader) (*Trace, error) {
+	data, err := readAll(r)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", name, err)
+	}
+	return Load(name, data)
+}
+
 func (t *Trace) open() (*Trace, error) {
 	for _, path := range t.Files {
 		s, err := openSource(path)
@@ -68,8 +78,9 @@ func (t *Trace) load() error {
 		}
 	}
 	var blocks []Block
-	for _, s := range t.sources {
+	for i, s := range t.sources {
 		var err error
+		s.index = int32(i)
 		if blocks, err = t.index(s, blocks); err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
@@ -86,10 +97,14 @@ func (t *Trace) index(s *source, blocks []Block) ([]Block, error) {
 	s.stored = s.data
 	h, order, err := records.ParseHeader(s.data)
 	switch {
-	case errors.Is(err, records.ErrForeign):
+	case errors.Is(err, records.ErrForeign) && isYAML(s.data):
 		return t.indexYAML(s)
+	case errors.Is(err, records.ErrForeign):
+		return nil, fmt.Errorf("%w: it starts with %q", err, s.data[:min(len(s.data), 8)])
 	case err != nil:
 		return nil, err
+	case len(s.data) == records.HeaderSize && h.Notes() == 0:
+		t.Lacks.addDamage(s.name, &records.FormatError{Offset: records.HeaderSize, Field: "record", Problem: "the file ends after its header"})
 	}
 	if t.Header = h; h.Type == records.TypeBasic {
 		return t.indexBasic(s, order), nil
@@ -99,13 +114,11 @@ func (t *Trace) index(s *source, blocks []Block) ([]Block, error) {
 
 // group sorts blocks into goroutines.
 func (t *Trace) group(blocks []Block) {
-	byOwner := func(a, b *Block) int {
-		return cmp.Or(cmp.Compare(a.goroutine, b.goroutine), cmp.Compare(a.Process, b.Process))
-	}
 	// Contrail's blocks are in the order of their parts. XRay's runtime writes a
 	// ring in the order of its slots, and its wall clocks are too coarse to go by.
+	notes := t.Header.Notes() != 0
 	sortStable(blocks, func(a, b *Block) int {
-		if c := byOwner(a, b); c != 0 || a.source.notes {
+		if c := byOwner(a, b); c != 0 || notes {
 			return c
 		}
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End))
@@ -134,12 +147,19 @@ func (t *Trace) group(blocks []Block) {
 	}
 }
 
+func byOwner(a, b *Block) int {
+	if a.goroutine != b.goroutine {
+		return cmp.Compare(a.goroutine, b.goroutine)
+	}
+	return cmp.Compare(a.Process, b.Process)
+}
+
 // repeats reports whether b is a second copy of the block before it, and
 // counts what is odd about the pair.
 func (t *Trace) repeats(before, b *Block) bool {
 	switch {
-	case b.source.notes:
-	case before.Start == b.Start && b.Start < b.End && bytes.Equal(before.body(), b.body()):
+	case t.sources[b.File].notes:
+	case before.Start == b.Start && b.Start < b.End && bytes.Equal(t.body(before), t.body(b)):
 		t.Lacks.Duplicates++
 		return true
 	case b.Start < before.End:
@@ -150,6 +170,13 @@ func (t *Trace) repeats(before, b *Block) bool {
 
 // sortStable sorts indexes and then moves each block once, since blocks are large.
 func sortStable(blocks []Block, compare func(a, b *Block) int) {
+	sorted := 1
+	for sorted < len(blocks) && compare(&blocks[sorted-1], &blocks[sorted]) <= 0 {
+		sorted++
+	}
+	if sorted >= len(blocks) {
+		return
+	}
 	order := make([]int, len(blocks))
 	for i := range order {
 		order[i] = i

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"bytes"
 	"io"
 	"os"
 	"sync/atomic"
@@ -13,8 +14,10 @@ import (
 // A source is the bytes of one file, with what its notes say of it.
 type source struct {
 	name    string
+	index   int32
 	stored  []byte
 	data    []byte    // stored, or a little-endian copy of it
+	bodies  [][]byte  // of a log without blocks, by Block.Offset
 	mapping mmap.MMap // nil if data is on the heap
 	// touched is set if it has been read since its pages were last given back.
 	touched atomic.Bool
@@ -25,7 +28,6 @@ type source struct {
 	tally       *records.Tally
 	damaged     bool
 	// holes counts the missing and damaged parts of the stream before this one.
-	// If it is the same for two blocks, nothing of their goroutine lay between them.
 	holes int
 }
 
@@ -33,7 +35,7 @@ const (
 	// stride is how much of a block is read between two calls of touch.
 	stride = 1 << 20
 	// residentLimit is how much of a trace stays mapped in.
-	residentLimit = 16 << 20
+	residentLimit = 6 << 20
 	// faultAround is what Linux maps in when one byte is read.
 	faultAround = 64 << 10
 )
@@ -53,8 +55,22 @@ func openSource(path string) (*source, error) {
 		s.data = s.mapping
 		return s, nil
 	}
-	s.data, err = io.ReadAll(f)
+	s.data, err = readAll(f)
 	return s, err
+}
+
+// readAll reads to the end, unless the start shows that this is no log: it may have no end.
+func readAll(r io.Reader) ([]byte, error) {
+	head, err := io.ReadAll(io.LimitReader(r, peekSize))
+	if _, _, refusal := records.ParseHeader(head); err != nil || len(head) < peekSize || refusal != nil && !isYAML(head) {
+		return head, err
+	}
+	return io.ReadAll(io.MultiReader(bytes.NewReader(head), r))
+}
+
+// follows reports whether all parts between an earlier one and s were read whole.
+func (s *source) follows(earlier *source) bool {
+	return s.holes == earlier.holes || earlier.damaged && s.holes == earlier.holes+1
 }
 
 // touch notes that size more bytes of s were read. Now and then it gives all

@@ -72,19 +72,25 @@ type Block struct {
 	Start, End uint64
 	// Thread is the id that the file gives, which has only 32 bits.
 	Thread, Process uint32
+	// File is the index in Trace.Files of the file that holds it.
+	File int32
 
-	source    *source
+	// With no pointer here, the collector passes over a trace's many blocks.
+	cpu       uint16
+	damaged   bool // records are missing from its end
 	goroutine uint64
 	clock     uint64 // as the preamble sets it
 	records   int
-	cpu       uint16
-	damaged   bool // records are missing from its end
 }
 
-// File returns the name of the file that holds b.
-func (b *Block) File() string { return b.source.name }
-
-func (b *Block) body() []byte { return b.source.data[b.Offset : b.Offset+b.Size] }
+// body returns a block's records, little-endian.
+func (t *Trace) body(b *Block) []byte {
+	s := t.sources[b.File]
+	if s.bodies != nil {
+		return s.bodies[b.Offset]
+	}
+	return s.data[b.Offset : b.Offset+b.Size]
+}
 
 // A Function is what a trace knows of a function id.
 type Function struct {

@@ -38,7 +38,7 @@ type place struct {
 	block     int // -1 before the first
 	body      []byte
 	pos       int
-	// clock never goes back. It is ahead of the recorded time by skew.
+	// clock never goes back while a call is open. It is ahead of the recorded time by skew.
 	clock, skew uint64
 	cpu         uint16
 	done        bool
@@ -53,6 +53,7 @@ type frame struct {
 const (
 	hasCallee = 1 << iota
 	hasExtras
+	isResumed // it is in walker.resumed
 	isPartial // some of it lies in a part that was not read
 	isOver    // its exit is lost, but calls above it are still open
 )
@@ -69,7 +70,7 @@ func newWalker(v Visitor) *walker {
 func (w *walker) begin(g *Goroutine) {
 	w.place, w.call.Goroutine = place{goroutine: g, block: -1}, g
 	w.stack.Truncate(0)
-	w.extras, w.stopped = w.extras[:0], false
+	w.extras, w.resumed, w.stopped = w.extras[:0], w.resumed[:0], false
 }
 
 // run walks until the goroutine is done or the visitor stops it.
@@ -190,7 +191,9 @@ func (w *walker) other() {
 }
 
 func (w *walker) setClock(tsc uint64) {
-	w.clock = max(w.clock, tsc)
+	if tsc > w.clock || len(w.stack.Frames) == 0 {
+		w.clock = tsc
+	}
 	w.skew = w.clock - tsc
 }
 

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/contrail/contrail/internal/yamltext"
 	"github.com/contrail/contrail/records"
 )
 
@@ -26,27 +28,48 @@ type yamlLog struct {
 
 type yamlRecord struct {
 	Type     uint16
-	ID       uint32 `yaml:"func-id"`
+	ID       uint64 `yaml:"func-id"`
 	Function string
 	Args     []uint64
 	CPU      uint16
-	Thread   uint32
+	Thread   uint64
 	Process  uint32
 	Kind     string
-	TSC      *uint64
+	TSC      uint64
 	Data     string
+}
+
+// unset stands in the fields that a record must give.
+const unset = math.MaxUint64
+
+var blankRecord = yamlRecord{ID: unset, Thread: unset, TSC: unset}
+
+// isYAML keeps a large file of some other kind from being parsed to its end.
+func isYAML(data []byte) bool {
+	head := bytes.ReplaceAll(data[:min(len(data), peekSize)], []byte{0}, nil) // so that UTF-16 passes
+	return bytes.Contains(head, []byte("cycle-frequency")) || bytes.Contains(head, []byte("func-id"))
 }
 
 // indexYAML reads what `convert -f yaml` writes.
 func (t *Trace) indexYAML(s *source) ([]Block, error) {
-	// Without this, a large file of some other kind would be parsed to its end.
-	// Dropping zeros lets UTF-16 pass.
-	if head := s.data[:min(len(s.data), peekSize)]; !hasYAMLKey(bytes.ReplaceAll(head, []byte{0}, nil)) {
-		return nil, records.ErrForeign
+	l := t.newFlatLog(s)
+	add := func(line int, r *yamlRecord, err error) {
+		if err == nil {
+			err = l.addYAML(r)
+		}
+		if err != nil {
+			t.Lacks.addDamage(s.name, fmt.Errorf("line %d: %w", line, yamltext.Brief(err)))
+		}
 	}
+	// Read one at a time, records need no tree in memory, and a damaged one costs only itself.
+	var r yamlRecord
+	rest := yamlItems(s.data, func(line int, item []byte) {
+		add(line, &r, r.parse(item))
+		t.touch(s, len(item))
+	})
 	var log yamlLog
-	if err := yaml.Unmarshal(s.data, &log); err != nil {
-		return nil, err
+	if err := yaml.Unmarshal(rest, &log); err != nil {
+		return nil, fmt.Errorf("%w: %w", records.ErrForeign, yamltext.Brief(err))
 	}
 	h := log.Header
 	if h == nil || h.Frequency == nil {
@@ -56,48 +79,39 @@ func (t *Trace) indexYAML(s *source) ([]Block, error) {
 		return nil, fmt.Errorf("version %d is %w (up to %d); update Contrail", h.Version, records.ErrNewer, records.MaxFDRVersion)
 	}
 	t.Header = records.Header{Version: h.Version, Type: h.Type, ConstantTSC: h.ConstantTSC, NonstopTSC: h.NonstopTSC, Frequency: *h.Frequency}
-	l := t.newFlatLog(s)
-	for i := range log.Records {
-		var r yamlRecord
-		err := log.Records[i].Decode(&r)
-		if err == nil {
-			err = l.addYAML(&r)
-		}
-		if err != nil {
-			t.Lacks.addDamage(s.name, fmt.Errorf("line %d: %w", log.Records[i].Line, err))
-		}
+	for _, node := range log.Records { // those in some other layout
+		r = blankRecord
+		add(node.Line, &r, node.Decode(&r))
 	}
 	return l.blocks(), nil
 }
 
-func hasYAMLKey(head []byte) bool {
-	return bytes.Contains(head, []byte("cycle-frequency")) || bytes.Contains(head, []byte("func-id"))
-}
-
 func (l *flatLog) addYAML(r *yamlRecord) error {
-	kind := RecordKind(slices.Index(recordKindNames[:], r.Kind))
+	kind, id, thread := RecordKind(slices.Index(recordKindNames[:], r.Kind)), uint32(r.ID), uint32(r.Thread)
 	switch {
 	case kind > TypedEvent:
 		return fmt.Errorf("kind %q is none of %s", r.Kind, strings.Join(recordKindNames[:TypedEvent+1], ", "))
-	case r.TSC == nil:
-		return errors.New("the record has no tsc")
-	case r.ID > records.MaxFuncID:
-		return fmt.Errorf("func-id %d is above %d", r.ID, records.MaxFuncID)
+	case r.TSC == unset:
+		return errors.New("the record needs a tsc")
+	case r.Thread > math.MaxUint32:
+		return errors.New("the record needs a thread of up to 32 bits")
 	case kind == CustomEvent:
-		l.at(r.Process, r.Thread, r.CPU, *r.TSC, 0)
-		l.add(records.CustomEvent{TSC: *r.TSC, CPU: r.CPU, Data: []byte(r.Data)})
+		l.at(r.Process, thread, r.CPU, r.TSC, 0)
+		l.add(records.CustomEvent{TSC: r.TSC, CPU: r.CPU, Data: []byte(r.Data)})
 		return nil
 	case kind == TypedEvent:
-		l.at(r.Process, r.Thread, r.CPU, *r.TSC, 0)
+		l.at(r.Process, thread, r.CPU, r.TSC, 0)
 		l.add(records.TypedEvent{Type: r.Type, Data: []byte(r.Data)})
 		return nil
+	case r.ID > records.MaxFuncID:
+		return fmt.Errorf("the record needs a func-id of up to %d", records.MaxFuncID)
 	}
-	l.function(r.Process, r.Thread, r.CPU, *r.TSC, records.FunctionKind(kind), r.ID)
+	l.function(r.Process, thread, r.CPU, r.TSC, records.FunctionKind(kind), id)
 	for _, arg := range r.Args {
 		l.add(records.CallArg{Value: arg})
 	}
-	if number := strconv.Itoa(int(r.ID)); r.Function != "" && strings.TrimPrefix(r.Function, "#") != number {
-		l.trace.functions[r.ID] = Function{ID: r.ID, Name: r.Function}
+	if r.Function != "" && strings.TrimPrefix(r.Function, "#") != strconv.Itoa(int(id)) && l.trace.functions[id].Name == "" {
+		l.trace.functions[id] = Function{ID: id, Name: strings.Clone(r.Function)}
 	}
 	return nil
 }

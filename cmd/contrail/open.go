@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -42,11 +40,7 @@ func loadTrace(cmd *cobra.Command, arg string) (*trace.Trace, error) {
 	if arg != "-" {
 		return trace.Open(arg)
 	}
-	data, err := io.ReadAll(cmd.InOrStdin())
-	if err != nil {
-		return nil, fmt.Errorf("read standard input: %w", err)
-	}
-	return trace.Load("standard input", data)
+	return trace.Read("standard input", cmd.InOrStdin())
 }
 
 // input holds the flags that say how to read a trace and what to keep of it.

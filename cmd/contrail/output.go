@@ -88,6 +88,10 @@ func (o *output) spare(cmd *cobra.Command, inputs []string) error {
 // writeHeading opens a report for people with whose trace it is and the window's length.
 func (s *selection) writeHeading(w io.Writer, width int) {
 	fmt.Fprintln(w, display.Wrap(report.Window(s.Trace), width, "  "))
+	if f := s.filter; f.From != 0 || f.To != 0 {
+		into := func(tick uint64) string { return display.Ticks(s.Trace, min(max(tick, s.Start), s.End)-s.Start) }
+		fmt.Fprintf(w, "Calls running between %s and %s into the window\n", into(f.From), into(cmp.Or(f.To, s.End)))
+	}
 }
 
 // writeLacks closes a report for people with what it leaves out. Calls may be nil.

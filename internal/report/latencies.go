@@ -34,39 +34,44 @@ func (s *Stats) Get(name string) float64 {
 // busy function is nearly always quick, and its short lengths are only counted.
 // The others take four bytes each, in chunks that are never copied.
 type latencies struct {
+	chunk []uint32
+	// short counts each length below shortLimit, or none. Its last element takes
+	// the counts of all others, and means nothing.
+	short []uint64
 	Stats
-	short  *[shortLimit]uint64
-	chunk  []uint32
 	chunks [][]uint32
 	long   []uint64 // those that need more than 32 bits
 }
 
 const (
-	shortLimit = 2048
+	shortLimit = 1024
 	// busy is the count from which the table of short lengths costs no more than what is already stored.
-	busy     = 4096
-	maxChunk = 8192
+	busy     = 2048
+	maxChunk = 4096
 )
 
+func newLatencies() *latencies {
+	return &latencies{short: make([]uint64, 1), Stats: Stats{Min: math.MaxUint64}}
+}
+
 func (l *latencies) add(ticks, self uint64) {
-	if l.Count == 0 {
-		l.Min = ticks
-	}
 	l.Count++
 	l.Min, l.Max = min(l.Min, ticks), max(l.Max, ticks)
-	l.Sum += float64(ticks)
-	l.Self += float64(self)
-	switch {
-	case ticks < shortLimit && l.short != nil:
-		l.short[ticks]++
-	case ticks > math.MaxUint32:
-		l.long = append(l.long, ticks)
-	default:
-		if len(l.chunk) == cap(l.chunk) {
-			l.nextChunk()
-		}
-		l.chunk = append(l.chunk, uint32(ticks))
+	if ticks > math.MaxUint32 {
+		l.Sum, l.Self, l.long = l.Sum+float64(ticks), l.Self+float64(self), append(l.long, ticks)
+		return
 	}
+	l.Sum, l.Self = l.Sum+float64(uint32(ticks)), l.Self+float64(uint32(self))
+	if len(l.chunk) == cap(l.chunk) {
+		l.nextChunk()
+	}
+	// Whether a call is short cannot be predicted, so it goes to both places
+	// without a branch, and counts in one.
+	others, n := uint64(len(l.short)-1), len(l.chunk)
+	isShort := (ticks - others) >> 63
+	l.short[others+(ticks-others)*isShort]++
+	l.chunk[:n+1][n] = uint32(ticks)
+	l.chunk = l.chunk[:n+1-int(isShort)]
 }
 
 func (l *latencies) nextChunk() {
@@ -74,8 +79,8 @@ func (l *latencies) nextChunk() {
 		l.chunks = append(l.chunks, l.chunk)
 	}
 	l.chunk = make([]uint32, 0, min(max(l.Count, 8), maxChunk))
-	if l.Count >= busy && l.short == nil && l.Min < shortLimit {
-		l.short = new([shortLimit]uint64)
+	if l.Count >= busy && len(l.short) == 1 && l.Min < shortLimit {
+		l.short = make([]uint64, shortLimit+1)
 	}
 }
 
@@ -135,7 +140,7 @@ func (p pool) count(q *search) {
 		}
 		countEach(q, l.chunk)
 		countEach(q, l.long)
-		for ticks := q.low; l.short != nil && ticks < shortLimit && ticks-q.low <= q.span; ticks++ {
+		for ticks := q.low; ticks < uint64(len(l.short)-1) && ticks-q.low <= q.span; ticks++ {
 			q.counts[(ticks-q.low)>>q.shift] += l.short[ticks]
 		}
 	}
