@@ -18,9 +18,9 @@ import (
 //	for as many goroutines as fit: its id, the number of its open calls, and each
 //	one's id and start; then 0
 
-// Prepare saves the state after the log just written, whose file will get the
-// sequence number seq. Call Commit once the file is in place or given up.
-func (f *Flusher) Prepare(seq uint64) {
+// prepare saves the state after the log just written, whose file will get the
+// sequence number seq. Call commit once the file is in place or given up.
+func (f *Flusher) prepare(seq uint64) {
 	area := f.reader.Ring.Checkpoints()[f.part%2]
 	raw.Store(&area[0], 0)
 	raw.Fence()
@@ -49,13 +49,14 @@ func (f *Flusher) Prepare(seq uint64) {
 	raw.Store(&area[0], uint64(f.part))
 }
 
-// Commit makes the prepared state the one to resume from, whatever becomes of its file.
-func (f *Flusher) Commit() { raw.Store(&f.reader.Ring.Checkpoints()[f.part%2][1], 0) }
+// commit makes the prepared state the one to resume from, whatever becomes of its file.
+func (f *Flusher) commit() { raw.Store(&f.reader.Ring.Checkpoints()[f.part%2][1], 0) }
 
 // Resume returns a flusher that goes on with the stream of a dead ring. Exists
 // says whether the file with a sequence number is in place.
 func Resume(r *ring.Ring, exists func(seq uint64) bool) *Flusher {
-	f := Stream(r)
+	f := Snapshot(r)
+	f.stream = true
 	var in words
 	for _, area := range r.Checkpoints() {
 		if len(area) > 2 && area[0] > uint64(f.part) && (area[1] == 0 || exists(area[1])) {

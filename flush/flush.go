@@ -19,6 +19,7 @@ import (
 type Flusher struct {
 	reader history.Reader
 	stream bool
+	live   bool // it runs in the ring's own process, and saves its state there
 	part   uint32
 
 	// A log numbers only the functions that it holds.
@@ -41,7 +42,7 @@ func Snapshot(r *ring.Ring) *Flusher {
 // Stream returns a flusher whose logs follow on from each other.
 func Stream(r *ring.Ring) *Flusher {
 	f := Snapshot(r)
-	f.stream = true
+	f.stream, f.live = true, true
 	return f
 }
 

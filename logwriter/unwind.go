@@ -4,7 +4,6 @@ import (
 	"unsafe"
 
 	"github.com/contrail/contrail/internal/goruntime"
-	"github.com/contrail/contrail/internal/raw"
 	"github.com/contrail/contrail/records"
 )
 
@@ -36,7 +35,6 @@ type Frames struct {
 type Frame struct {
 	Entry     uint32
 	ID        uint32 // 0 if it is never patched
-	Probe     uint8  // the offset of its entry probe: a fault before that has entered nothing
 	Frameless bool
 }
 
@@ -72,7 +70,8 @@ func (l *lane) unwind(g, fp, keep uintptr) {
 		if !faulted && (outer == 0 && keep == 0 || keep != 0 && outer >= keep && outer < hi) {
 			return
 		}
-		if f != nil && frames.entered(f, pc) {
+		// A leaf that faulted before its entry probe gets an exit alone, and shows as incomplete.
+		if f != nil && frames.patched(f.ID) {
 			l.function(goroutine, records.FunctionWord(records.TailExit, f.ID, 0), 0)
 		}
 		switch {
@@ -113,7 +112,6 @@ func (t *Frames) find(pc uintptr) *Frame {
 
 //go:nosplit
 //go:norace
-func (t *Frames) entered(f *Frame, pc uintptr) bool {
-	patched := *(*byte)(raw.Pointer(uintptr(unsafe.Pointer(unsafe.SliceData(t.Patched))) + uintptr(f.ID)))
-	return patched == 1 && pc-t.Text >= uintptr(f.Entry)+uintptr(f.Probe)
+func (t *Frames) patched(id uint32) bool {
+	return *(*byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(t.Patched)), id)) == 1
 }

@@ -51,7 +51,10 @@ func Create(path, program string) (*Folder, error) {
 // Open opens a folder as it is.
 func Open(path, program string) (*Folder, error) {
 	root, err := os.OpenRoot(path)
-	return &Folder{root, SafeName(program)}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Folder{root, SafeName(program)}, nil
 }
 
 // SafeName makes a program's name fit to start a file's name.
@@ -67,8 +70,8 @@ func SafeName(program string) string {
 }
 
 // Name returns the name of a trace's files, without the suffix.
-func (f *Folder) Name(pid uint32, seq uint64) string {
-	return fmt.Sprintf("%s.%d.%04d", f.program, pid, seq)
+func Name(program string, pid uint32, seq uint64) string {
+	return fmt.Sprintf("%s.%d.%04d", SafeName(program), pid, seq)
 }
 
 // A file is one of the program's traces, maps or unfinished files.
@@ -128,7 +131,7 @@ func (f *Folder) Draft(pid uint32, after uint64) (*Draft, error) {
 		}
 	}
 	for seq := after + 1; ; seq++ {
-		d := &Draft{Seq: seq, folder: f, name: f.Name(pid, seq)}
+		d := &Draft{Seq: seq, folder: f, name: Name(f.program, pid, seq)}
 		err := d.create(LogSuffix)
 		if _, statErr := f.Lstat(d.name + LogSuffix); err == nil && statErr == nil {
 			err = fs.ErrExist

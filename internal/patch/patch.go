@@ -108,7 +108,6 @@ func (p *Patcher) Prepare(ids []uint32, argument func(id uint32) bool) ([]uint32
 			if patch, f.reason = p.planner.Function(p.Func(id), id); f.reason == plan.Traceable {
 				f.from, p.sites = uint32(len(p.sites)), append(p.sites, patch.Sites...)
 				f.to, f.word = uint32(len(p.sites)), patch.Word
-				p.frames.List[f.index].Probe = patch.Probe
 			}
 		}
 		if want := f.word != 0 && argument(id) && p.Func(id).HasArguments(); want != f.argument {

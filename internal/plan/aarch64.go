@@ -223,7 +223,6 @@ func (a ARM64) function(p *Planner, f functab.Func, entry, exit uint32) (Patch, 
 		s.enter(p, entry)
 	} else {
 		s.enterInside(p, entry)
-		patch.Probe = uint8(site)
 	}
 	if in := a64At(code, site); in == a64Ret {
 		s.leave(p, exit)

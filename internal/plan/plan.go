@@ -60,9 +60,6 @@ func (s *Site) Bytes() []byte { return s.Code[:s.Size] }
 // It is valid until the Planner's next call.
 type Patch struct {
 	Sites []Site
-	// Probe is the offset in the function of its entry probe, if code that can
-	// fault runs before it.
-	Probe uint8
 	// Word is where the entry stub holds its record, for SetWord; 0 if the first
 	// argument may be gone by then.
 	Word uintptr

@@ -162,8 +162,6 @@ func (x *x86) try(i, free int, grow, entry bool, ret int) bool {
 	x.jump(in.at, prefixes, opJump, addr)
 	if entry && s.word != 0 {
 		x.patch.Word = uintptr(body) + uintptr(s.word)
-	} else if entry {
-		x.patch.Probe = uint8(in.at)
 	}
 	return true
 }

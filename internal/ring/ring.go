@@ -42,6 +42,7 @@ type header struct {
 	origin              uint64 // the tick before the first record's
 	threshold           uint64 // ticks
 	namespace           uint64 // the inode of the writer's mount namespace
+	maxDisk             uint64
 	firstRegion         uint64 // ids from here on are regions
 
 	wallAtOrigin uint64 // atomic; Unix nanoseconds, by the latest reading
@@ -84,6 +85,7 @@ type Options struct {
 	Stream   bool
 	Info     records.Info
 	Dir      string
+	MaxDisk  int64
 	Names    *Names
 }
 
@@ -126,7 +128,7 @@ func Private(o Options) (*Ring, error) {
 func format(mem []byte, o Options) (*Ring, error) {
 	r := &Ring{mem: mem, h: &raw.View[header](mem)[0], Info: o.Info, Dir: o.Dir}
 	*r.h, _ = o.layout()
-	r.h.version, r.h.namespace = Version, mountNamespace()
+	r.h.version, r.h.namespace, r.h.maxDisk = Version, mountNamespace(), uint64(o.MaxDisk)
 	r.h.bufferSize, r.h.buffers, r.h.stream = uint64(o.Geometry.BufferSize), uint64(o.Geometry.Buffers), bit(o.Stream)
 	if err := r.slice(); err != nil {
 		r.Close()
@@ -200,6 +202,9 @@ func (r *Ring) Origin() uint64 { return r.h.origin }
 
 // Threshold returns the length in ticks below which calls are erased.
 func (r *Ring) Threshold() uint64 { return r.h.threshold }
+
+// MaxDisk returns the limit on the size of the program's traces.
+func (r *Ring) MaxDisk() int64 { return int64(r.h.maxDisk) }
 
 // Header returns the header for logs made from the ring.
 func (r *Ring) Header() records.Header {

@@ -1,0 +1,201 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/contrail/contrail/internal/history"
+	"github.com/contrail/contrail/internal/pattern"
+	"github.com/contrail/contrail/internal/ring"
+	"github.com/contrail/contrail/logwriter"
+)
+
+// Patch traces the functions that match one of the patterns, or all that can be
+// traced if none is given, whatever include and exclude say. In a pattern, *
+// matches any text. It returns how many match. The budget may mute them again.
+func Patch(patterns ...string) (int, error) { return patchMatching(patterns, ring.Patched) }
+
+// Unpatch stops tracing the functions that match one of the patterns, or all if
+// none is given. They then cost nothing. It returns how many match. Their calls
+// that are under way show as incomplete.
+func Unpatch(patterns ...string) (int, error) { return patchMatching(patterns, ring.Unpatched) }
+
+func patchMatching(patterns []string, state ring.State) (count int, err error) {
+	err = withSession(func(s *session) error {
+		ids := matching(patterns)
+		if len(patterns) > 0 && len(ids) == 0 {
+			return errors.New(noMatch(strings.Join(patterns, ", ")))
+		}
+		count, err = s.request(ids, state)
+		return err
+	})
+	return count, err
+}
+
+// SetFilters replaces the include and exclude settings, and patches and unpatches
+// functions to fit. An include pattern that matches nothing is an error, and
+// then nothing changes.
+func SetFilters(include, exclude []string) error {
+	return withSession(func(s *session) error {
+		for _, p := range include {
+			if len(matching([]string{p})) == 0 {
+				return errors.New(noMatch("include=" + p))
+			}
+		}
+		s.include, s.exclude = slices.Clone(include), slices.Clone(exclude)
+		wanted, _ := s.selectFunctions()
+		rest := slices.DeleteFunc(matching(nil), func(id uint32) bool { return contains(wanted, id) })
+		if _, err := s.request(rest, ring.Unpatched); err != nil {
+			return err
+		}
+		// What the governor has muted stays muted until it finds room.
+		_, err := s.request(slices.DeleteFunc(wanted, func(id uint32) bool { return s.ring.States()[id] == ring.Muted }), ring.Patched)
+		return err
+	})
+}
+
+// withSession runs work, untraced, with the active session locked.
+func withSession(work func(*session) error) (err error) {
+	s := active.Load()
+	if s == nil {
+		return ErrNotRecording
+	}
+	defer logwriter.Hide()()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stopped {
+		return ErrNotRecording
+	}
+	defer guard(&err)
+	return work(s)
+}
+
+func contains(sorted []uint32, id uint32) bool {
+	_, found := slices.BinarySearch(sorted, id)
+	return found
+}
+
+// matches also lets main.Map stand for the generic main.Map[...].
+func matches(patterns []string, name string) bool {
+	if pattern.MatchAny(patterns, name) {
+		return true
+	}
+	before, after, generic := strings.Cut(name, "[...]")
+	return generic && pattern.MatchAny(patterns, before+after)
+}
+
+// matching returns the ids that match one of the patterns, or all if there is none.
+func matching(patterns []string) (ids []uint32) {
+	for id := uint32(1); int(id) < patcher.Len(); id++ {
+		if len(patterns) == 0 || matches(patterns, patcher.Func(id).Name()) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func noMatch(what string) string {
+	return what + " matches no function that can be traced: it may be misspelt, inlined or part of the runtime (see contrail list)"
+}
+
+// selectFunctions returns the functions that the settings ask for, and a line for
+// each pattern that matches none. A trigger or args pattern that include leaves
+// out altogether brings its functions in.
+func (s *session) selectFunctions() (wanted []uint32, unmatched []string) {
+	in := make([]bool, patcher.Len())
+	find := func(key, p string) []uint32 {
+		ids := matching([]string{p})
+		if len(ids) == 0 {
+			unmatched = append(unmatched, noMatch(key+"="+p))
+		}
+		return ids
+	}
+	mark := func(ids []uint32, on bool) {
+		for _, id := range ids {
+			in[id] = on
+		}
+	}
+	need := func(ids []uint32) {
+		if !slices.ContainsFunc(ids, func(id uint32) bool { return in[id] }) {
+			mark(ids, true)
+		}
+	}
+	if len(s.include) == 0 {
+		mark(matching(nil), true)
+	}
+	for _, p := range s.include {
+		mark(find("include", p), true)
+	}
+	for _, t := range s.config.Triggers {
+		need(find("trigger", t.Pattern))
+	}
+	for _, p := range s.config.Args {
+		ids := find("args", p)
+		need(ids)
+		for _, id := range ids {
+			s.arguments[id] = true
+		}
+	}
+	for _, p := range s.exclude {
+		mark(find("exclude", p), false)
+	}
+	for id, on := range in {
+		if on {
+			wanted = append(wanted, uint32(id))
+		}
+	}
+	return wanted, unmatched
+}
+
+func (s *session) wantsArgument(id uint32) bool { return len(s.arguments) > 0 && s.arguments[id] }
+
+// request is change on the word of the program or an operator, which overrides
+// the governor's. It returns how many of the functions can be patched.
+func (s *session) request(ids []uint32, state ring.State) (count int, err error) {
+	if state == ring.Patched {
+		if ids, err = patcher.Prepare(ids, s.wantsArgument); err != nil {
+			return 0, err
+		}
+	}
+	if s.governor != nil {
+		s.governor.Forget(ids)
+	}
+	return len(ids), s.change(ids, state)
+}
+
+// change brings prepared functions, whose ids are in rising order, to a state, and
+// tells readers of the ring when it did.
+func (s *session) change(ids []uint32, state ring.State) error {
+	for _, was := range []ring.State{ring.Unpatched, ring.Patched, ring.Muted} {
+		var group []uint32
+		for _, id := range ids {
+			if was != state && s.ring.States()[id] == was {
+				group = append(group, id)
+			}
+		}
+		done := history.Announce(group, was, state)
+		err := patcher.Set(group, state == ring.Patched)
+		s.noteStates(group, state)
+		if done(); err != nil {
+			return fmt.Errorf("cannot change patches: %w", err)
+		}
+	}
+	return nil
+}
+
+// noteStates writes state into the ring for those functions that have reached it.
+func (s *session) noteStates(ids []uint32, state ring.State) {
+	states := s.ring.States()
+	for _, id := range ids {
+		if patcher.Patched(id) == (state == ring.Patched) {
+			states[id] = state
+		}
+	}
+}
+
+// unpatch puts all of the program's code back.
+func (s *session) unpatch() error {
+	return errors.Join(patcher.Set(matching(nil), false), patcher.Unhook())
+}

@@ -1,0 +1,56 @@
+package agent
+
+import (
+	"time"
+
+	"github.com/contrail/contrail/bufferqueue"
+	"github.com/contrail/contrail/flush"
+	"github.com/contrail/contrail/internal/history"
+	"github.com/contrail/contrail/records"
+)
+
+const (
+	// drainPoll is a small part of the 70 ms in which a tight loop fills the default ring.
+	drainPoll = 4 * time.Millisecond
+	// partAge is the longest that records wait for a file.
+	partAge = 10 * time.Second
+)
+
+// drain writes the stream's parts: one whenever an eighth of the ring has filled,
+// which leaves the rest to the writers meanwhile. A probe cannot wake a goroutine,
+// so it polls.
+func (s *session) drain() {
+	g := s.ring.Geometry()
+	full := uint64(min(g.Buffers*g.BufferSize/8, s.saver.Fit()/2))
+	timer, last := time.NewTimer(drainPoll), time.Now()
+	defer timer.Stop()
+	var accounts []bufferqueue.Account
+	var calls uint64
+	for {
+		var waiting uint64
+		accounts = s.ring.Accounts(accounts[:0])
+		for _, a := range accounts {
+			waiting += a.Released.Bytes - min(a.Drained, a.Released.Bytes)
+		}
+		due := waiting >= full
+		if !due && time.Since(last) >= partAge {
+			now := s.totals().records
+			due, calls, last = now != calls, now, time.Now()
+		}
+		if due {
+			s.saveInBackground(s.streamer, flush.Request{Request: history.Request{More: true}, Cause: records.CauseStream})
+			for cpu, p := range s.streamer.Positions() {
+				s.queue.Drained(cpu, p.Bytes)
+			}
+			last = time.Now()
+		}
+		if timer.Reset(drainPoll); due && s.config.Threshold == 0 {
+			timer.Reset(0)
+		}
+		select {
+		case <-s.done:
+			return
+		case <-timer.C:
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package flush
+
+import (
+	"io"
+
+	"github.com/contrail/contrail/internal/folder"
+)
+
+// A Saver writes one process's logs into a folder, each with its map.
+type Saver struct {
+	// Open opens the folder, anew for each log: something may have removed it.
+	Open    func() (*folder.Folder, error)
+	MaxDisk int64 // 0 for no limit
+}
+
+// Save writes a log and returns its path. Its sequence number is the next after
+// both last and those in the folder, and is stored in last.
+func (s Saver) Save(l *Log, last *uint64) (path string, err error) {
+	f := l.flusher
+	var draft *folder.Draft
+	dir, err := s.Open()
+	if err == nil {
+		defer dir.Close()
+		draft, err = dir.Draft(l.Info.PID, *last)
+	}
+	if err != nil {
+		_, _ = l.WriteTo(io.Discard) // a stream goes on after it
+		return "", err
+	}
+	defer draft.Discard()
+	*last = draft.Seq
+	if err = draft.Write(l, l.Map()); err == nil {
+		if f.live {
+			f.prepare(draft.Seq)
+			defer f.commit()
+		}
+		path, err = draft.Commit()
+	}
+	if s.MaxDisk != 0 {
+		draft.Discard()
+		if trimErr := dir.Trim(s.MaxDisk); err == nil {
+			err = trimErr
+		}
+	}
+	return path, err
+}
+
+// Fit returns the Limit for a snapshot that is to obey MaxDisk. It leaves room
+// for names, preambles and the map.
+func (s Saver) Fit() int { return int(min(s.MaxDisk/2, 1<<31-1)) }

@@ -1,0 +1,259 @@
+// Package governor keeps the cost of tracing within a share of the process's
+// CPU, by deciding which functions to mute and when to give them back. It only
+// decides: its caller measures and patches.
+//
+// It sheds functions as soon as the last second has cost more than the budget,
+// down to a little over half of it; the rest pays for its own work and for the
+// error in the cost of a call. It gives back those that would fit at the rates it
+// last saw. A muted function leaves no sign of having gone quiet, so now and then
+// it patches all of them for a moment to measure them anew. Whatever it overspends
+// is a debt that it pays off before it gives anything back.
+package governor
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Shares of the allowance.
+const (
+	target     = 0.6  // to shed down to, and give back up to
+	slack      = 0.4  // below this, there is room
+	reserve    = 0.1  // left to functions whatever else costs
+	trialShare = 0.1  // what trials may cost
+	settled    = 0.85 // right after shedding, above this calls for more
+)
+
+// Times until the next Step.
+const (
+	Interval   = 50 * time.Millisecond
+	afterShed  = 15 * time.Millisecond
+	trialSpell = 2 * time.Millisecond
+)
+
+// Config is what a Governor works with.
+type Config struct {
+	Budget   float64       // the share of the process's CPU, counted as at least one core
+	CallCost time.Duration // of tracing one call
+	// MaxRate, if not 0, bounds the calls in a second whatever the budget allows.
+	MaxRate float64
+	// Main reports whether a function is in the main module.
+	Main func(id uint32) bool
+}
+
+// Load is what happened since the last Step.
+type Load struct {
+	Elapsed time.Duration
+	CPU     time.Duration // of the whole process
+	Own     time.Duration // the recorder's, outside probes
+	Calls   uint64
+}
+
+// A Stat is one function's part in a sample of recent calls.
+type Stat struct {
+	ID      uint32
+	Calls   uint64
+	Time    time.Duration // in all of them
+	Longest time.Duration
+	Fixed   bool // it must not be muted
+}
+
+// A Decision is what to do now, and when to Step again. Ids are in rising order.
+type Decision struct {
+	Mute, Unmute []uint32
+	Next         time.Duration
+}
+
+// A Governor is not safe for concurrent use.
+type Governor struct {
+	Config
+
+	functions map[uint32]*function
+	recent    []Load // the last second
+	current   int    // how many of those are since the last change
+	sinceShed time.Duration
+	credit    float64 // seconds of CPU that the budget has allowed and tracing has not used
+
+	trial      []uint32 // on trial now
+	untilTrial time.Duration
+}
+
+type function struct {
+	id      uint32
+	muted   bool
+	density float64 // calls for each second of the service's own CPU, when last seen
+	calls   float64 // ever sampled, with their time
+	seconds float64
+	slow    bool // it has been far slower than usual
+	main    bool
+}
+
+// New returns a governor that has muted nothing.
+func New(c Config) *Governor {
+	return &Governor{Config: c, functions: map[uint32]*function{}, sinceShed: time.Hour}
+}
+
+// Forget tells the governor that someone else has patched or unpatched functions.
+func (g *Governor) Forget(ids []uint32) {
+	for _, id := range ids {
+		delete(g.functions, id)
+	}
+}
+
+// Overhead returns the estimated cost of tracing in the last second, on the budget's scale.
+func (g *Governor) Overhead() float64 {
+	l := sum(g.recent)
+	return g.cost(l) / max(l.CPU, l.Elapsed, 1).Seconds()
+}
+
+func sum(loads []Load) (total Load) {
+	for _, l := range loads {
+		total = Load{total.Elapsed + l.Elapsed, total.CPU + l.CPU, total.Own + l.Own, total.Calls + l.Calls}
+	}
+	return total
+}
+
+// cost returns the seconds of CPU that tracing took.
+func (g *Governor) cost(l Load) float64 { return g.callsCost(l) + l.Own.Seconds() }
+
+func (g *Governor) callsCost(l Load) float64 { return float64(l.Calls) * g.CallCost.Seconds() }
+
+// allowance returns the seconds of CPU that it may take.
+func (g *Governor) allowance(l Load) float64 { return g.Budget * max(l.CPU, l.Elapsed).Seconds() }
+
+// room is the part of the allowance that calls may take.
+func (g *Governor) room(l Load) float64 {
+	if g.MaxRate == 0 {
+		return g.allowance(l)
+	}
+	return min(g.allowance(l), g.MaxRate*l.Elapsed.Seconds()*g.CallCost.Seconds())
+}
+
+// work returns the seconds of CPU that the service would have used untraced.
+// CallCost is a safe upper bound, so only half of it is taken off.
+func (g *Governor) work(l Load) float64 {
+	return max(l.CPU.Seconds()-g.callsCost(l)/2-l.Own.Seconds(), l.CPU.Seconds()/10, 1e-6)
+}
+
+// Step takes in the latest load. If it needs to know who made the calls of the
+// last so much time, it calls sample, which may return a part of them.
+func (g *Governor) Step(load Load, sample func(time.Duration) []Stat) Decision {
+	g.recent, g.current, g.sinceShed = append(g.recent, load), g.current+1, g.sinceShed+load.Elapsed
+	for len(g.recent) > 1 && sum(g.recent[1:]).Elapsed >= time.Second {
+		g.recent = slices.Delete(g.recent, 0, 1)
+	}
+	g.current = min(g.current, len(g.recent))
+	second, now := sum(g.recent), sum(g.recent[len(g.recent)-g.current:])
+	perSecond := g.allowance(second) / second.Elapsed.Seconds()
+	g.credit = min(max(g.credit+g.allowance(load)-g.cost(load), -10*perSecond), perSecond)
+	g.untilTrial -= load.Elapsed
+
+	switch {
+	case g.trial != nil:
+		g.trial = nil
+		g.untilTrial = max(time.Second, time.Duration((g.cost(load)+load.Own.Seconds())/(trialShare*perSecond)*1e9))
+		return g.shed(load, sample(load.Elapsed))
+	case g.over(now):
+		return g.shed(now, sample(now.Elapsed))
+	case g.credit <= 0 || now.Elapsed < time.Second/4:
+		return Decision{Next: Interval}
+	}
+	var muted []*function
+	for _, f := range g.functions {
+		if f.muted {
+			muted = append(muted, f)
+		}
+	}
+	if g.callsCost(now) < slack*g.room(now) {
+		if back, _ := g.choose(muted, now, target*g.room(now)-g.callsCost(now)); len(back) > 0 {
+			return Decision{Unmute: g.set(back, false), Next: afterShed}
+		}
+	}
+	if len(muted) > 0 && g.untilTrial <= 0 {
+		g.trial = g.set(muted, false)
+		return Decision{Unmute: g.trial, Next: trialSpell}
+	}
+	return Decision{Next: Interval}
+}
+
+// over reports whether to shed, given the load since the last change. A short
+// burst may spend a whole second's allowance, unless shedding is under way or
+// there is a debt. A snapshot's cost counts only through that debt: muting
+// cannot take it back.
+func (g *Governor) over(now Load) bool {
+	spent, room := g.callsCost(now), g.room(now)
+	if g.sinceShed < time.Second || g.credit < 0 {
+		return spent > settled*room
+	}
+	return spent > settled*room*max(1, float64(time.Second)/float64(now.Elapsed))
+}
+
+// shed keeps what fits of the sampled functions, and mutes the rest.
+func (g *Governor) shed(load Load, stats []Stat) Decision {
+	var sampled uint64
+	for _, s := range stats {
+		sampled += s.Calls
+	}
+	room := target * g.room(load)
+	var seen []*function
+	for _, s := range stats {
+		calls := float64(load.Calls) * float64(s.Calls) / float64(sampled)
+		if s.Fixed {
+			room -= calls * g.CallCost.Seconds()
+			continue
+		}
+		f := g.functions[s.ID]
+		if f == nil {
+			f = &function{id: s.ID, main: g.Main(s.ID)}
+			g.functions[s.ID] = f
+		}
+		f.density = calls / g.work(load)
+		f.calls, f.seconds = f.calls+float64(s.Calls), f.seconds+s.Time.Seconds()
+		f.slow = f.slow || s.Longest >= time.Millisecond && s.Longest.Seconds() > 20*f.seconds/f.calls
+		seen = append(seen, f)
+	}
+	// The time that shedding frees goes to more work, if the service is saturated.
+	_, rest := g.choose(seen, Load{CPU: load.CPU}, max(room, reserve*g.room(load)))
+	if g.current = 0; len(rest) == 0 {
+		return Decision{Next: Interval}
+	}
+	g.sinceShed = 0
+	return Decision{Mute: g.set(rest, true), Next: afterShed}
+}
+
+// choose goes from the most telling function to the least, and takes each one
+// whose calls under load still fit in room.
+func (g *Governor) choose(list []*function, load Load, room float64) (taken, rest []*function) {
+	slices.SortFunc(list, func(a, b *function) int { return cmp.Or(cmp.Compare(b.worth(), a.worth()), cmp.Compare(a.id, b.id)) })
+	for _, f := range list {
+		if cost := f.density * g.work(load) * g.CallCost.Seconds(); cost <= room {
+			taken, room = append(taken, f), room-cost
+		} else {
+			rest = append(rest, f)
+		}
+	}
+	return taken, rest
+}
+
+// worth rises with the time that a call explains and falls with how often it is paid for.
+func (f *function) worth() float64 {
+	worth := (f.seconds/f.calls + 10e-9) / f.density
+	if f.slow {
+		worth *= 30
+	}
+	if f.main {
+		worth *= 1e5
+	}
+	return worth
+}
+
+func (g *Governor) set(list []*function, muted bool) []uint32 {
+	ids := make([]uint32, len(list))
+	for i, f := range list {
+		ids[i], f.muted = f.id, muted
+	}
+	slices.Sort(ids)
+	g.current = 0
+	return ids
+}

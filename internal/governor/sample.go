@@ -1,0 +1,61 @@
+package governor
+
+import (
+	"time"
+
+	"github.com/contrail/contrail/internal/history"
+	"github.com/contrail/contrail/internal/pairing"
+	"github.com/contrail/contrail/internal/ring"
+	"github.com/contrail/contrail/tsc"
+)
+
+// sampleSize is the most bytes of history that one sample reads: 130,000 calls,
+// in under a millisecond.
+const sampleSize = 2 << 20
+
+// Sample returns who made the calls of the last span of time. Erased has, by id,
+// the calls of that time that the threshold erased.
+func Sample(r *ring.Ring, span time.Duration, erased []uint64) ([]Stat, error) {
+	reader := history.Reader{Ring: r}
+	defer reader.Close()
+	now := r.Clock().Now()
+	from := now - min(now, tsc.Ticks(span, r.Frequency()))
+	w, err := reader.Next(history.Request{From: from, Limit: sampleSize})
+	if err != nil {
+		return nil, err
+	}
+	type tally struct{ calls, ticks, longest uint64 }
+	index, tallies := make([]int32, len(w.Seen)), []tally{{}}
+	for id, seen := range w.Seen {
+		if seen || id < len(erased) && erased[id] != 0 {
+			index[id], tallies = int32(len(tallies)), append(tallies, tally{})
+		}
+	}
+	count := func(_ uint64, f *pairing.Frame[struct{}], end uint64) {
+		t := &tallies[index[f.ID]]
+		t.calls, t.ticks, t.longest = t.calls+1, t.ticks+end-f.Start, max(t.longest, end-f.Start)
+	}
+	open := history.Open[struct{}]{}
+	history.Calls(w, open, w.Seen, count)
+	for _, frames := range open {
+		for i := range frames {
+			count(0, &frames[i], max(w.End, frames[i].Start))
+		}
+	}
+	// The window may be shorter than the span; the erased calls are not.
+	covered := float64(w.End-w.Start) / float64(max(w.End-min(from, w.Start), 1))
+	var stats []Stat
+	for id, i := range index {
+		t := tallies[i]
+		if id < len(erased) {
+			t.calls += uint64(float64(erased[id]) * covered)
+		}
+		if i != 0 && t.calls != 0 {
+			stats = append(stats, Stat{
+				ID: uint32(id), Calls: t.calls, Fixed: uint32(id) >= r.FirstRegion(),
+				Time: tsc.Duration(t.ticks, r.Frequency()), Longest: tsc.Duration(t.longest, r.Frequency()),
+			})
+		}
+	}
+	return stats, nil
+}
