@@ -61,7 +61,7 @@ func (d *Decoder) Next() (r Record, err error) {
 func (d *Decoder) All() iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		for {
-			if r, err := d.Next(); err == io.EOF || !yield(r, err) {
+			if r, err := d.Next(); errors.Is(err, io.EOF) || !yield(r, err) {
 				return
 			}
 		}

@@ -237,7 +237,7 @@ func FuzzDecoder(f *testing.F) {
 				err := d.Visit(&v)
 				start, end := d.Extent()
 				switch _, isDamage := errors.AsType[*records.FormatError](err); {
-				case err == io.EOF:
+				case errors.Is(err, io.EOF):
 					return sum
 				case steps > len(log):
 					t.Fatal("decoding does not end")

@@ -119,7 +119,8 @@ func (s *sieve) matches(id uint32) bool {
 	if len(s.Match) == 0 {
 		return true
 	}
-	small, v := int(id) < len(s.small), unknown
+	var v verdict
+	small := int(id) < len(s.small)
 	if small {
 		v = s.small[id]
 	} else {

@@ -48,7 +48,7 @@ func (x *indexer) run() {
 	touched := 0
 	for {
 		err := x.decoder.Visit(v)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {

@@ -115,7 +115,10 @@ func TestCutAnywhereKeepsWhatIsWhole(t *testing.T) {
 	log := tracetest.Log(t, tracetest.Foreign(3), b)
 	d, _ := records.NewDecoder(log)
 	exits, boundaries := make([]int, len(log)+1), map[int]bool{len(log): true}
-	for r := range d.All() {
+	for r, err := range d.All() {
+		if err != nil {
+			t.Fatal(err)
+		}
 		start, end := d.Extent()
 		if f, ok := r.(records.Function); ok && (f.Kind == records.Exit || f.Kind == records.TailExit) {
 			exits[end] = 1

@@ -23,9 +23,9 @@ func stackCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stack TRACE...",
 		Short: "Print the call stacks that take the most time, or all for a flame graph",
-		Long: `Stack ranks call stacks by their self time and by their number of calls. Each
-goroutine's stacks are ranked apart, in one list, unless --aggregate-threads
-merges them.
+		Long: `Stack ranks call stacks by their self time and by their number of calls, and
+then shows where goroutines were when the trace ended. Each goroutine's stacks
+are ranked apart, in one list, unless --aggregate-threads merges them.
 
 With --stack-format=flame it prints a line for every stack, with its self time
 in ticks, for flamegraph.pl, inferno or speedscope.`,

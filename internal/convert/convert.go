@@ -27,7 +27,7 @@ func (j *Job) name(id uint32) string {
 	if f, ok := j.Trace.Lookup(id); ok && !j.Numbers {
 		return f.Name
 	}
-	if j.Symbolize {
+	if j.Symbolize && id != 0 {
 		return j.Trace.Function(id).Name
 	}
 	return strconv.FormatUint(uint64(id), 10)

@@ -23,7 +23,7 @@ func Dump(w io.Writer, log []byte, byBlock bool) error {
 	d := &dumper{byBlock: byBlock, notes: decoder.Header().Notes() != 0}
 	v := &records.Visitor{Function: d.function, Default: d.metadata}
 	for {
-		done := decoder.Visit(v) == io.EOF
+		done := errors.Is(decoder.Visit(v), io.EOF)
 		if done || len(d.text) >= 64<<10 {
 			if _, err := w.Write(d.text); err != nil || done {
 				return err

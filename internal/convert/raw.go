@@ -18,6 +18,9 @@ func Raw(w io.Writer, j *Job) error {
 		}
 		const argument = 1 // the record type; a call's is 0
 		id, owner := uint64(r.Func)<<32, uint64(thread(r.Goroutine))|uint64(r.Goroutine.Process)<<32
+		if h.Version < 3 { // which has no place for the process
+			owner = uint64(uint32(owner))
+		}
 		b = appendWords(b, uint64(uint8(r.CPU))<<16|uint64(r.Kind)<<24|id, r.Time, owner)
 		if r.Detail != nil {
 			for _, arg := range r.Detail.Args {

@@ -1,11 +1,11 @@
 package convert
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/contrail/contrail/internal/report"
 	"github.com/contrail/contrail/trace"
@@ -130,10 +130,21 @@ func appendFrame(b []byte, path int) []byte {
 	return append(appendField(b, `, "sf" : "`, uint64(path)), '"')
 }
 
+// appendJSON appends s in quotes. Unlike package json, it leaves the angle
+// brackets of C++ names readable, and escapes all that a terminal would act on.
 func appendJSON(b []byte, s string) []byte {
-	buffer := bytes.NewBuffer(b)
-	encoder := json.NewEncoder(buffer)
-	encoder.SetEscapeHTML(false) // C++ names are full of angle brackets
-	_ = encoder.Encode(s)        // a string cannot fail
-	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
+	b = append(b, '"')
+	for _, r := range s {
+		switch {
+		case r == '"' || r == '\\':
+			b = append(b, '\\', byte(r))
+		case strconv.IsGraphic(r):
+			b = utf8.AppendRune(b, r)
+		default:
+			for _, unit := range utf16.AppendRune(nil, r) {
+				b = fmt.Appendf(b, `\u%04x`, unit)
+			}
+		}
+	}
+	return append(b, '"')
 }

@@ -34,9 +34,10 @@ func (t *Table) Add(cells ...string) {
 
 const (
 	gutter = 2
-	// Spare columns stay if that leaves names this wide.
-	goodName  = 36
-	leastName = 12
+	// A spare column stays if that leaves names wide enough: from fairName for the
+	// one least to be spared, up to goodName.
+	fairName, goodName = 18, 36
+	leastName          = 12
 	// With no limit, one very long name overflows rather than widen every row.
 	widestName = 100
 )
@@ -98,28 +99,27 @@ func (t *Table) layout(limit int) []int {
 	if limit <= 0 {
 		return widths
 	}
-	shrinkName := func(least int) {
-		if name >= 0 {
-			cut := max(min(total-limit, widths[name]-least), 0)
-			widths[name], total = widths[name]-cut, total-cut
+	// over returns the excess width if names were cut to a length.
+	over := func(length int) int {
+		if name < 0 {
+			return total - limit
 		}
+		return total - limit - max(widths[name]-length, 0)
 	}
-	slack := 0
-	if name >= 0 {
-		slack = max(widths[name]-goodName, 0)
-	}
-	for total-slack > limit {
+	for {
 		spare := -1
 		for i, c := range t.Columns {
 			if c.Spare > 0 && widths[i] > 0 && (spare < 0 || c.Spare > t.Columns[spare].Spare) {
 				spare = i
 			}
 		}
-		if spare < 0 {
+		if spare < 0 || over(min(fairName+6*(t.Columns[spare].Spare-1), goodName)) <= 0 {
 			break
 		}
 		widths[spare], total = 0, total-widths[spare]-gutter
 	}
-	shrinkName(leastName)
+	if name >= 0 && total > limit {
+		widths[name] = max(widths[name]-(total-limit), min(widths[name], leastName))
+	}
 	return widths
 }

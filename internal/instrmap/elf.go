@@ -90,7 +90,7 @@ func readSleds(f *elf.File, section *elf.Section) ([]Sled, error) {
 // relocations returns the addresses that the loader fills in, by their places.
 // A position-independent program with sleds older than version 2 has them there.
 func relocations(f *elf.File) map[uint64]uint64 {
-	const size = 24 // of an Elf64_Rela
+	const size = 24 // of an entry: place, type, addend
 	addends := make(map[uint64]uint64)
 	if s := f.Section(".rela.dyn"); s != nil && f.Class == elf.ELFCLASS64 {
 		data, _ := s.Data() // without it, such functions go unnamed

@@ -13,7 +13,7 @@ import (
 func readYAML(r io.Reader) ([]Sled, error) {
 	var sleds []Sled
 	switch err := yaml.NewDecoder(r).Decode(&sleds); {
-	case err == io.EOF:
+	case errors.Is(err, io.EOF):
 		return nil, errors.New("the map is empty")
 	case err != nil:
 		return nil, fmt.Errorf("neither an ELF binary nor a YAML map from `extract`: %w", yamltext.Brief(err))

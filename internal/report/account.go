@@ -154,7 +154,7 @@ func (a *Account) WriteText(w io.Writer, top, width int, keep string) error {
 	}
 	table := display.Table{Columns: []display.Column{
 		{Title: "id", Spare: 6}, {Title: "calls"}, {Title: "total"}, {Title: "self"},
-		{Title: "min", Spare: 5}, {Title: "med", Spare: 1}, {Title: "90p", Spare: 4}, {Title: "99p", Spare: 2}, {Title: "max"},
+		{Title: "min", Spare: 5}, {Title: "med", Spare: 1}, {Title: "90p", Spare: 4}, {Title: "99p", Spare: 1}, {Title: "max"},
 		{Title: "incomplete", Spare: 3}, {Title: "function", Name: true}, {Title: "where", Left: true},
 	}}
 	for i := range table.Columns {

@@ -11,11 +11,16 @@ import (
 type PathStats struct {
 	Count, Incomplete uint64
 	Total, Self       float64
+	// Parked counts the goroutines that were on this very path when the trace ended,
+	// and Waited sums how long their innermost calls had then been open.
+	Parked uint64
+	Waited float64
 }
 
 func (p *PathStats) add(other PathStats, scale float64) {
 	p.Count, p.Incomplete = p.Count+other.Count, p.Incomplete+other.Incomplete
 	p.Total, p.Self = p.Total+other.Total*scale, p.Self+other.Self*scale
+	p.Parked, p.Waited = p.Parked+other.Parked, p.Waited+other.Waited*scale
 }
 
 // A Profile is the call paths of one goroutine, or of many together.
@@ -37,10 +42,11 @@ type Profile struct {
 type profiler struct {
 	_ cacheLine
 	Profile
-	tree  Tree
-	open  []int // the path of the call at each depth
-	calls Coverage
-	_     cacheLine
+	tree   Tree
+	open   []int            // the path of the call at each depth
+	parked *trace.Goroutine // the latest found with a call still open
+	calls  Coverage
+	_      cacheLine
 }
 
 func (p *profiler) enter(c *trace.Call) {
@@ -68,8 +74,11 @@ func (p *profiler) exit(c *trace.Call) bool {
 		s.Count++
 		s.Total += float64(c.Ticks())
 		s.Self += float64(c.Self)
-	} else {
-		s.Incomplete++
+		return true
+	}
+	s.Incomplete++
+	if c.State == trace.Running && c.Goroutine != p.parked { // the innermost comes first
+		p.parked, s.Parked, s.Waited = c.Goroutine, s.Parked+1, s.Waited+float64(c.Ticks())
 	}
 	return true
 }
@@ -124,12 +133,12 @@ func EachProfile(t *trace.Trace, f trace.Filter, newUser func() func(*Profile)) 
 }
 
 // A Merger adds up the paths of all goroutines of any number of traces. It
-// matches functions by name and position, since ids differ between traces.
+// matches functions by name, since ids differ between traces.
 // Times are in the first trace's ticks. The zero value is empty.
 type Merger struct {
 	tree      Tree
 	stats     []PathStats
-	numbers   map[trace.Function]uint32
+	numbers   map[string]uint32
 	functions []trace.Function
 	muted     []bool
 	frequency uint64
@@ -138,7 +147,7 @@ type Merger struct {
 // Add adds the calls of t that f keeps, as EachProfile would hand them over.
 func (m *Merger) Add(t *trace.Trace, f trace.Filter) Coverage {
 	if m.numbers == nil {
-		m.numbers, m.frequency = make(map[trace.Function]uint32), t.Frequency()
+		m.numbers, m.frequency = make(map[string]uint32), t.Frequency()
 	}
 	scale := float64(m.frequency) / float64(t.Frequency())
 	numbers := make(map[uint32]uint32) // by t's ids
@@ -163,11 +172,10 @@ func (m *Merger) Add(t *trace.Trace, f trace.Filter) Coverage {
 }
 
 func (m *Merger) number(f trace.Function, muted bool) uint32 {
-	f.ID = 0
-	n, ok := m.numbers[f]
+	n, ok := m.numbers[f.Name]
 	if !ok {
 		n = uint32(len(m.functions))
-		m.numbers[f], m.functions, m.muted = n, append(m.functions, f), append(m.muted, false)
+		m.numbers[f.Name], m.functions, m.muted = n, append(m.functions, f), append(m.muted, false)
 	}
 	m.muted[n] = m.muted[n] || muted
 	return n
@@ -188,8 +196,7 @@ func (m *Merger) Profile() *Profile {
 			p.Paths = append(p.Paths, path)
 		}
 		slices.SortFunc(children[path+1], func(i, j int) int {
-			a, b := &m.functions[m.tree.Function(i)], &m.functions[m.tree.Function(j)]
-			return cmp.Or(cmp.Compare(b.Name, a.Name), cmp.Compare(b.File, a.File), b.Line-a.Line, b.Column-a.Column)
+			return cmp.Compare(m.functions[m.tree.Function(j)].Name, m.functions[m.tree.Function(i)].Name)
 		})
 		todo = append(todo[:len(todo)-1], children[path+1]...)
 	}

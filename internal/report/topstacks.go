@@ -14,7 +14,21 @@ import (
 // shownDepth is the most rows of one stack. The middle of a deeper one is left out.
 const shownDepth = 64
 
-// TopStacks ranks call paths by self time and by number of calls.
+// rankings are the ways in which paths are ranked.
+var rankings = [...]string{"by self time", "by calls", "still open at the end, by time so far"}
+
+// measure returns a path's value in a ranking, and the count that admits it unless it is 0.
+func (p *PathStats) measure(ranking int, scale float64) (value float64, count uint64) {
+	switch ranking {
+	case 0:
+		return p.Self * scale, p.Count
+	case 1:
+		return float64(p.Count), p.Count
+	}
+	return p.Waited * scale, p.Parked
+}
+
+// TopStacks ranks call paths in each of the rankings.
 type TopStacks struct {
 	// Limit is how many of each to keep, or 0 for all.
 	Limit int
@@ -23,7 +37,7 @@ type TopStacks struct {
 	// Unique counts the paths offered.
 	Unique int
 
-	lists [2][]rankedStack // by self time, by calls
+	lists [len(rankings)][]rankedStack
 	best  []rankedStack
 }
 
@@ -59,9 +73,8 @@ func (t *TopStacks) Offer(p *Profile) {
 	for i, list := range t.lists {
 		t.best = t.best[:0]
 		for order, path := range p.Paths {
-			s := &p.Stats[path]
-			value := [...]float64{s.Self * scale, float64(s.Count)}[i]
-			if s.Count == 0 || t.isFull(list) && value < list[t.Limit-1].value {
+			value, count := p.Stats[path].measure(i, scale)
+			if count == 0 || t.isFull(list) && value < list[t.Limit-1].value {
 				continue
 			}
 			r := rankedStack{value: value, goroutine: goroutine, order: order, owner: p.Goroutine, function: p.Function}
@@ -116,18 +129,22 @@ func stackRows(p *Profile, path int, scale float64) []stackRow {
 	return rows
 }
 
-// WriteText writes both rankings for people, within width columns unless that
+// WriteText writes the rankings for people, within width columns unless that
 // is 0. Times are in the ticks of clock.
 func (t *TopStacks) WriteText(w io.Writer, clock *trace.Trace, width int) error {
 	fmt.Fprintf(w, "Unique stacks: %s\n", display.Count(t.Unique))
-	for i, measure := range []string{"self time", "calls"} {
+	for i, title := range rankings {
 		list := t.trim(t.lists[i])
 		if len(list) > 0 {
-			fmt.Fprintf(w, "\nTop %s by %s:\n", display.Plural(len(list), "stack"), measure)
+			fmt.Fprintf(w, "\nTop %s %s:\n", display.Plural(len(list), "stack"), title)
 		}
 		for _, r := range list {
 			last := r.rows[len(r.rows)-1]
-			fmt.Fprintf(w, "\n%s in %s", display.Ticks(clock, last.Self), display.Plural(last.Count, "call"))
+			if i < len(rankings)-1 {
+				fmt.Fprintf(w, "\n%s in %s", display.Ticks(clock, last.Self), display.Plural(last.Count, "call"))
+			} else {
+				fmt.Fprintf(w, "\n%s so far in %s", display.Ticks(clock, last.Waited), display.Plural(last.Parked, "open call"))
+			}
 			if r.owner != nil {
 				fmt.Fprintf(w, ", %s %d", Owner(clock), r.goroutine)
 			}
