@@ -77,19 +77,10 @@ func contains(sorted []uint32, id uint32) bool {
 	return found
 }
 
-// matches also lets main.Map stand for the generic main.Map[...].
-func matches(patterns []string, name string) bool {
-	if pattern.MatchAny(patterns, name) {
-		return true
-	}
-	before, after, generic := strings.Cut(name, "[...]")
-	return generic && pattern.MatchAny(patterns, before+after)
-}
-
 // matching returns the ids that match one of the patterns, or all if there is none.
 func matching(patterns []string) (ids []uint32) {
 	for id := uint32(1); int(id) < patcher.Len(); id++ {
-		if len(patterns) == 0 || matches(patterns, patcher.Func(id).Name()) {
+		if len(patterns) == 0 || pattern.MatchFunction(patterns, patcher.Func(id).Name()) {
 			ids = append(ids, id)
 		}
 	}

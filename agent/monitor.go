@@ -9,6 +9,7 @@ import (
 	"github.com/contrail/contrail/flush"
 	"github.com/contrail/contrail/internal/governor"
 	"github.com/contrail/contrail/internal/host"
+	"github.com/contrail/contrail/internal/pattern"
 	"github.com/contrail/contrail/internal/ring"
 	"github.com/contrail/contrail/internal/settings"
 	"github.com/contrail/contrail/internal/trigger"
@@ -69,12 +70,12 @@ func (s *session) watch(from, to uint32, triggers []settings.Trigger, list []obs
 	for id := from; id < to; id++ {
 		name := s.nameOf(id)
 		for _, t := range triggers {
-			if matches([]string{t.Pattern}, name) {
+			if pattern.MatchFunction([]string{t.Pattern}, name) {
 				s.watcher.Limit(id, t.Limit)
 			}
 		}
 		for _, o := range list {
-			if matches(o.patterns, name) {
+			if pattern.MatchFunction(o.patterns, name) {
 				if observe := o.observe(name); observe != nil {
 					s.watcher.Observe(id, observe)
 				}

@@ -21,6 +21,7 @@ func commands() []*cobra.Command {
 		convertCommand(),
 		fdrDumpCommand(),
 		extractCommand(),
+		listCommand(),
 	}
 }
 

@@ -90,8 +90,8 @@ func Barrier() { runtime.ReadMemStats(new(runtime.MemStats)) }
 func Verify() error { return verify(runtime.Version()) }
 
 func verify(version string) (err error) {
-	if !known(version) {
-		return fmt.Errorf("the runtime of %s is unknown to this release, which patches Go 1.26 and 1.27", version)
+	if err := CheckVersion(version); err != nil {
+		return err
 	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -136,11 +136,12 @@ func verify(version string) (err error) {
 //go:noinline
 func currentP(g uintptr) int { return int(int32(Field(Field(Field(g, GM), MP), PID))) }
 
-func known(version string) bool {
+// CheckVersion returns an error unless a version of Go is one whose runtime is known here.
+func CheckVersion(version string) error {
 	for _, release := range []string{"go1.26", "go1.27"} {
 		if rest, ok := strings.CutPrefix(version, release); ok && (rest == "" || rest[0] < '0' || rest[0] > '9') {
-			return true
+			return nil
 		}
 	}
-	return false
+	return fmt.Errorf("the runtime of %s is unknown to this release, which patches Go 1.26 and 1.27", version)
 }

@@ -144,8 +144,10 @@ func (x *x86) framed(frame int32) Reason {
 	for end, depth := range x.f.StackDepths() {
 		switch {
 		case x.exit == 0:
-		case depth != 0 && depth != 8 && depth != frame+8, before == frame+8 && depth == 0:
+		case depth != 0 && depth != 8 && depth != frame+8:
 			return UnknownShape
+		case before == frame+8 && depth == 0 && int(end) != x.size:
+			return UnknownShape // only the call of morestack, at the end, has no frame without dropping it
 		case before == frame+8 && depth == 8:
 			site := at - len(drop)
 			if site < 0 || !bytes.Equal(x.code[site:at], drop) || !returns(x.code[at:x.size]) {

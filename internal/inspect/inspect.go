@@ -1,0 +1,93 @@
+// Package inspect tells, from a Go executable alone, which of its functions the
+// agent can trace. It runs the agent's own planner on a made-up address space.
+package inspect
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"github.com/contrail/contrail/internal/functab"
+	"github.com/contrail/contrail/internal/plan"
+)
+
+// A Function is the verdict on one function.
+type Function struct {
+	Name string
+	File string // empty if it is not Compiled
+	Line uint32
+	// Compiled is false for a function that exists only inlined into others.
+	Compiled bool
+	Reason   plan.Reason
+	// Inlined counts the places where it was inlined. Calls there leave no record.
+	Inlined int
+}
+
+// Traceable reports whether calls of f that were not inlined can be traced.
+func (f Function) Traceable() bool { return f.Compiled && f.Reason == plan.Traceable }
+
+// Functions returns the binary's functions, by name.
+func (b *Binary) Functions() []Function {
+	program := b.Program
+	if b.movable && ^uintptr(0)>>32 != 0 {
+		usual := uint64(0x5555_0000_0000) // about where Linux loads it
+		program.Base += uintptr(usual)
+	}
+	probes := plan.Probes{Entry: program.Base, Exit: program.Base, Inside: program.Base}
+	planner := plan.NewPlanner(&program, probes, &space{from: program.Base, size: uintptr(b.end)})
+	inlined := b.inlined()
+	var list []Function
+	compiled := map[string]bool{}
+	for i, v := range program.Survey() {
+		f := b.Table.Func(i)
+		if v.Reason == plan.Traceable {
+			_, v.Reason = planner.Function(f, 1)
+		}
+		name := f.Name()
+		compiled[name] = compiled[name] || v.Reason != plan.Wrapper
+		list = append(list, Function{Name: name, File: f.File(), Line: f.Line(), Compiled: true, Reason: v.Reason, Inlined: inlined[name]})
+	}
+	for name, count := range inlined {
+		if !compiled[name] {
+			list = append(list, Function{Name: name, Inlined: count})
+		}
+	}
+	slices.SortStableFunc(list, func(a, b Function) int { return cmp.Compare(a.Name, b.Name) })
+	return list
+}
+
+// inlined counts, by name, the inlined calls in all functions but wrappers.
+func (b *Binary) inlined() map[string]int {
+	const entrySize = 16
+	byOffset := map[uint32]int{}
+	for i := range b.Table.Len() {
+		f := b.Table.Func(i)
+		offset, count := f.InlineTree()
+		if f.IsWrapper() || int64(offset)+int64(count)*entrySize > int64(len(b.inlineTrees)) {
+			continue
+		}
+		for entry := range slices.Chunk(b.inlineTrees[offset:][:count*entrySize], entrySize) {
+			byOffset[binary.LittleEndian.Uint32(entry[4:])]++
+		}
+	}
+	counts := map[string]int{}
+	for offset, count := range byOffset {
+		counts[functab.Printable(b.Table.NameAt(offset))] += count
+	}
+	return counts
+}
+
+// space is an address space that is free but for the program. Nobody reads the
+// stubs, so all of its pages are one.
+type space struct {
+	from, size uintptr
+	page       [plan.PageSize]byte
+}
+
+func (s *space) Page(addr uintptr) []byte {
+	const chunk = 1 << 20 // as the agent maps them
+	if addr&^(chunk-1) < s.from+s.size && addr|(chunk-1) >= s.from {
+		return nil
+	}
+	return s.page[:]
+}
