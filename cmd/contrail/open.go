@@ -38,7 +38,7 @@ func openTrace(cmd *cobra.Command, arg string) (*trace.Trace, error) {
 
 func loadTrace(cmd *cobra.Command, arg string) (*trace.Trace, error) {
 	if arg != "-" {
-		return trace.Open(arg)
+		return openPath(cmd, arg)
 	}
 	return trace.Read("standard input", cmd.InOrStdin())
 }

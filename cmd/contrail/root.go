@@ -22,6 +22,7 @@ func commands() []*cobra.Command {
 		fdrDumpCommand(),
 		extractCommand(),
 		listCommand(),
+		snapshotCommand(),
 	}
 }
 
