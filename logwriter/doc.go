@@ -14,13 +14,13 @@
 // see, so it must end without the runtime noticing: it does not grow the stack,
 // allocate, block, panic, write a pointer or offer a point of preemption. That
 // is also why a P's writer needs no lock. The common cases are assembly. For the
-// rest the probe saves the registers on a small stack that belongs to the P and
-// calls Go code, all of which says
+// rest the probe pins its thread, saves the registers on a small stack that belongs
+// to the P, and calls Go code, all of which says
 //
-//	//go:nosplit  no stack check and no asynchronous safe point
+//	//go:nosplit  no stack check
 //	//go:norace   no calls into the race detector
 //
-// The test in internal/probecheck proves this on built binaries.
+// A test in test/e2e proves this on built binaries.
 //
 // # The order of a goroutine's records
 //

@@ -42,6 +42,7 @@ const (
 	maxCPUs    = bufferqueue.MaxCPUs
 	gM         = goruntime.GM
 	gGoid      = goruntime.GGoid
+	mLocks     = goruntime.MLocks
 	mP         = goruntime.MP
 	pID        = goruntime.PID
 	fillExtent = unsafe.Offsetof(bufferqueue.Fill{}.Extent)

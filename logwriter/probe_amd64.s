@@ -176,11 +176,18 @@ TEXT ·probeInside(SB), NOSPLIT|NOFRAME, $0-0
 
 // probeSlow moves to the lane's stack, since the goroutine's may be nearly spent.
 // The call is indirect so that the linker does not charge it to the goroutine's.
+// Raising m.locks forbids preemption, which even a nosplit function allows in its prologue.
 TEXT probeSlow<>(SB), NOSPLIT|NOFRAME, $0-0
+	PUSHQ	AX
+	MOVQ	const_gM(R14), AX
+	INCL	const_mLocks(AX)
+	POPQ	AX
 	MOVQ	SP, lane_savedSP(R13)
 	LEAQ	(const_laneSize-16)(R13), SP
 	CALL	*saveAndCallAddress<>(SB)
 	MOVQ	lane_savedSP(R13), SP
+	MOVQ	const_gM(R14), R12
+	DECL	const_mLocks(R12)
 	RET
 
 DATA	saveAndCallAddress<>(SB)/8, $saveAndCall<>(SB)

@@ -175,9 +175,17 @@ TEXT ·probeInside(SB), NOSPLIT, $88-0
 	LDP	8(RSP), (R17, R19)
 	RET
 
+#define ADD_LOCKS(n) \
+	MOVD	const_gM(g), R19; \
+	MOVW	const_mLocks(R19), R20; \
+	ADD	$n, R20; \
+	MOVW	R20, const_mLocks(R19)
+
 // probeSlow moves to the lane's stack, since the goroutine's may be nearly spent.
 // The call is indirect so that the linker does not charge it to the goroutine's.
+// Raising m.locks forbids preemption, which even a nosplit function allows in its prologue.
 TEXT probeSlow<>(SB), NOSPLIT|NOFRAME, $0-0
+	ADD_LOCKS(1)
 	MOVD	RSP, R19
 	MOVD	R19, lane_savedSP(R17)
 	MOVD	R30, R24
@@ -188,6 +196,7 @@ TEXT probeSlow<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVD	lane_savedSP(R17), R19
 	MOVD	R19, RSP
 	MOVD	R24, R30
+	ADD_LOCKS(-1)
 	RET
 
 #define REGISTERS(DO) \

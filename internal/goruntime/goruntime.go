@@ -27,6 +27,7 @@ const (
 	GGoid    = 0x98
 	MCurg    = 0xb8
 	MP       = 0xd0
+	MLocks   = 0x108
 	PID      = 0x00
 )
 
@@ -122,14 +123,20 @@ func verify(version string) (err error) {
 	// A fault while pinned is fatal, so follow m.p once before. A running
 	// goroutine always has a P, and Ps are never freed.
 	currentP(g)
+	before := locks(g)
 	id := Pin()
-	found := currentP(g)
+	found, pinned := currentP(g), locks(g)
 	Unpin()
-	if found != id {
+	switch {
+	case found != id:
 		return errors.New("m.p or p.id has moved")
+	case before != 0 || pinned != 1:
+		return errors.New("m.locks has moved")
 	}
 	return nil
 }
+
+func locks(g uintptr) int32 { return int32(Field(Field(g, GM), MLocks)) }
 
 // currentP is not inlined, so that a call whose result is unused still reads.
 //

@@ -30,9 +30,11 @@ func (x *x86) leaf(checked bool) Reason {
 	// The targets of a switch's table are unknown. Any instruction may be one,
 	// except within the prologue and the epilogue.
 	table := slices.ContainsFunc(x.insts, func(in instruction) bool { return in.class == indirect && x.isJumpTable(in) })
-	var entries []int
+	var entries, late []int
 	if !checked {
-		entries = x.entrySites(table)
+		if entries, late = x.entrySites(table); entries == nil {
+			entries, late = late, nil
+		}
 	}
 	for i := len(x.insts) - 1; i >= 0; i-- {
 		if x.insts[i].class != ret {
@@ -51,7 +53,7 @@ func (x *x86) leaf(checked bool) Reason {
 	if checked {
 		return x.checkedEntry()
 	}
-	if !x.patchOne(entries, true, -1) {
+	if !x.patchOne(entries, true, -1) && !x.patchOne(late, true, -1) {
 		return NoEntrySite
 	}
 	return Traceable
@@ -75,20 +77,21 @@ func (x *x86) makeDraft() {
 	}
 }
 
-// entrySites lists the instructions that run exactly once in each call, near its start.
-func (x *x86) entrySites(table bool) (sites []int) {
+// entrySites lists the instructions that run exactly once in each call, near its
+// start. The late ones follow an instruction that can fault or miss the cache.
+func (x *x86) entrySites(table bool) (early, late []int) {
+	sites := &early
 	for i, in := range x.insts[:min(len(x.insts), lateEntry+1)] {
 		if in.joined || in.class == call || in.class == indirect || table && i > 0 && !x.insts[i-1].prologue {
 			break
 		}
-		if in.class != fixed {
-			sites = append(sites, i)
-		}
-		if in.class != fixed && in.class != movable {
+		if in.class == fixed {
+			sites = &late
+		} else if *sites = append(*sites, i); in.class != movable {
 			break
 		}
 	}
-	return sites
+	return early, late
 }
 
 // exitSites lists the instructions through which every path to a RET goes, and

@@ -1,0 +1,5 @@
+//go:build withcgo
+
+#include "_cgo_export.h"
+
+void callGo(unsigned long walk) { fromC(walk); }
