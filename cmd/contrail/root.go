@@ -14,6 +14,8 @@ import (
 // commands makes the subcommands, in the order of the help text. Each lives in a file of its own.
 func commands() []*cobra.Command {
 	return []*cobra.Command{
+		slowestCommand(),
+		viewCommand(),
 		accountCommand(),
 		stackCommand(),
 		graphCommand(),
