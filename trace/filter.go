@@ -27,10 +27,12 @@ type Filter struct {
 
 // Select returns the goroutines in which f may keep something.
 func (t *Trace) Select(f Filter) []*Goroutine {
-	ids := slices.Sorted(slices.Values(f.Goroutines))
-	list := make([]*Goroutine, 0, cmp.Or(len(ids), len(t.Goroutines)))
-	for i := range t.Goroutines {
-		if _, ok := slices.BinarySearch(ids, t.Goroutines[i].ID); ok || len(ids) == 0 {
+	list := make([]*Goroutine, 0, cmp.Or(len(f.Goroutines), len(t.Goroutines)))
+	for i := 0; i < len(t.Goroutines) && len(f.Goroutines) == 0; i++ {
+		list = append(list, &t.Goroutines[i])
+	}
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(f.Goroutines))) {
+		for i := t.search(id, 0); i < len(t.Goroutines) && t.Goroutines[i].ID == id; i++ {
 			list = append(list, &t.Goroutines[i])
 		}
 	}
@@ -127,7 +129,7 @@ func (s *sieve) matches(id uint32) bool {
 		v = s.large[id]
 	}
 	if v == unknown {
-		if v = rejected; pattern.MatchAny(s.Match, s.trace.Function(id).Name) {
+		if v = rejected; pattern.MatchFunction(s.Match, s.trace.Function(id).Name) {
 			v = accepted
 		}
 		if small {

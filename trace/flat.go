@@ -9,12 +9,13 @@ import (
 )
 
 // A flatLog turns a log without blocks, in which each record has its own thread
-// and time, into one FDR block for each thread. Walks then know one format.
+// and time, into FDR blocks. Walks then know one format.
 type flatLog struct {
 	trace   *Trace
 	source  *source
 	threads map[[2]uint32]*flatThread
 	order   []*flatThread
+	done    []Block
 	current *flatThread
 }
 
@@ -24,6 +25,9 @@ type flatThread struct {
 	clock uint64
 	cpu   uint16
 }
+
+// flatBlockSize is where a block ends, so that a long thread is never copied to make room.
+const flatBlockSize = 256 << 10
 
 // A run is a number of records of one thread that stand together in the file.
 type run struct{ process, thread, count uint32 }
@@ -41,6 +45,11 @@ func (l *flatLog) at(process, thread uint32, cpu uint16, tsc, maxDelta uint64) u
 		l.current, t.runs = th, append(t.runs, run{process, thread, 0})
 	}
 	t.runs[len(t.runs)-1].count++
+	if len(th.data) >= flatBlockSize {
+		l.endBlock(th)
+		th.data = make([]byte, 0, flatBlockSize+4*records.MetadataSize)
+		th.block.Start, th.block.clock, th.block.cpu, th.block.records = tsc, th.clock, th.cpu, 0
+	}
 	delta := tsc - th.clock
 	if tsc < th.clock {
 		t.Lacks.BackSteps++
@@ -61,14 +70,16 @@ func (l *flatLog) function(process, thread uint32, cpu uint16, tsc uint64, kind 
 // add appends a record to the thread of the latest one.
 func (l *flatLog) add(r records.Record) { l.current.data = r.Append(l.current.data) }
 
+func (l *flatLog) endBlock(th *flatThread) {
+	th.block.Offset, th.block.Size = len(l.done), len(th.data)
+	l.done, l.source.bodies = append(l.done, th.block), append(l.source.bodies, th.data)
+}
+
 func (l *flatLog) blocks() []Block {
-	blocks := make([]Block, len(l.order))
-	for i, th := range l.order {
-		th.block.Offset, th.block.Size = i, len(th.data)
-		l.source.bodies = append(l.source.bodies, th.data)
-		blocks[i] = th.block
+	for _, th := range l.order {
+		l.endBlock(th)
 	}
-	return blocks
+	return l.done
 }
 
 func (t *Trace) newFlatLog(s *source) *flatLog {

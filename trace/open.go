@@ -114,11 +114,11 @@ func (t *Trace) index(s *source, blocks []Block) ([]Block, error) {
 
 // group sorts blocks into goroutines.
 func (t *Trace) group(blocks []Block) {
-	// Contrail's blocks are in the order of their parts. XRay's runtime writes a
-	// ring in the order of its slots, and its wall clocks are too coarse to go by.
-	notes := t.Header.Notes() != 0
+	// XRay's runtime writes a ring in the order of its slots, and its wall clocks
+	// are too coarse to go by. All other blocks come in order.
+	inOrder := t.Header.Notes() != 0 || t.runs != nil
 	sortStable(blocks, func(a, b *Block) int {
-		if c := byOwner(a, b); c != 0 || notes {
+		if c := byOwner(a, b); c != 0 || inOrder {
 			return c
 		}
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End))
@@ -127,7 +127,7 @@ func (t *Trace) group(blocks []Block) {
 	for i := range blocks {
 		if n := len(kept); n == 0 || byOwner(&kept[n-1], &blocks[i]) != 0 {
 			owners++
-		} else if t.repeats(&kept[n-1], &blocks[i]) {
+		} else if !inOrder && t.repeats(&kept[n-1], &blocks[i]) {
 			continue
 		}
 		kept = append(kept, blocks[i])
@@ -158,7 +158,6 @@ func byOwner(a, b *Block) int {
 // counts what is odd about the pair.
 func (t *Trace) repeats(before, b *Block) bool {
 	switch {
-	case t.sources[b.File].notes:
 	case before.Start == b.Start && b.Start < b.End && bytes.Equal(t.body(before), t.body(b)):
 		t.Lacks.Duplicates++
 		return true

@@ -173,7 +173,7 @@ records:
   - func-id: 2
     thread: 7
     kind: function-exit
-    tsc: 120
+    tsc: '120'
   - { type: 0, func-id: 1, cpu: 1, thread: 7, kind: function-exit, tsc: 130 }
 ...
 `

@@ -58,7 +58,7 @@ func (t *Trace) indexYAML(s *source) ([]Block, error) {
 			err = l.addYAML(r)
 		}
 		if err != nil {
-			t.Lacks.addDamage(s.name, fmt.Errorf("line %d: %w", line, yamltext.Brief(err)))
+			t.Lacks.addDamage(s.name, fmt.Errorf("line %d: %w", line, err))
 		}
 	}
 	// Read one at a time, records need no tree in memory, and a damaged one costs only itself.
@@ -68,8 +68,13 @@ func (t *Trace) indexYAML(s *source) ([]Block, error) {
 		t.touch(s, len(item))
 	})
 	var log yamlLog
-	if err := yaml.Unmarshal(rest, &log); err != nil {
-		return nil, fmt.Errorf("%w: %w", records.ErrForeign, yamltext.Brief(err))
+	var document yaml.Node
+	err := yaml.Unmarshal(rest, &document)
+	if err == nil {
+		err = yamltext.Decode(&document, &log)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", records.ErrForeign, err)
 	}
 	h := log.Header
 	if h == nil || h.Frequency == nil {
@@ -81,7 +86,7 @@ func (t *Trace) indexYAML(s *source) ([]Block, error) {
 	t.Header = records.Header{Version: h.Version, Type: h.Type, ConstantTSC: h.ConstantTSC, NonstopTSC: h.NonstopTSC, Frequency: *h.Frequency}
 	for _, node := range log.Records { // those in some other layout
 		r = blankRecord
-		add(node.Line, &r, node.Decode(&r))
+		add(node.Line, &r, yamltext.Decode(&node, &r))
 	}
 	return l.blocks(), nil
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/contrail/contrail/internal/yamltext"
 )
 
 // yamlItems hands over each item of the list under a line "records:", with the
@@ -55,7 +57,7 @@ func (r *yamlRecord) parse(item []byte) error {
 		err = errors.New("this is not one record")
 	}
 	if err == nil {
-		err = list[0].Decode(r)
+		err = yamltext.Decode(&list[0], r)
 	}
 	if err == nil {
 		return nil
@@ -65,7 +67,6 @@ func (r *yamlRecord) parse(item []byte) error {
 	if _, after, ok := strings.Cut(problem, "line "); ok {
 		_, problem, _ = strings.Cut(after, ": ")
 	}
-	problem, _, _ = strings.Cut(problem, "\n")
 	return fmt.Errorf("bad record: %s", problem)
 }
 

@@ -186,6 +186,21 @@ func TestWriteErrorFails(t *testing.T) {
 	}
 }
 
+func TestLongThreadsSurviveConversion(t *testing.T) {
+	var log bytes.Buffer
+	if err := tracetest.WriteService(&log, 2, 40_000); err != nil {
+		t.Fatal(err)
+	}
+	path := tracetest.File(t, "long.xray", log.Bytes())
+	want := contrail(t, "convert", path)
+	for _, format := range []string{"raw", "yaml"} {
+		converted := tracetest.File(t, format, []byte(contrail(t, "convert", "-f", format, path)))
+		if contrail(t, "convert", "--sort=false", converted) != want {
+			t.Errorf("the records differ after a trip through %s", format)
+		}
+	}
+}
+
 func TestFolderSaysWhichTrace(t *testing.T) {
 	dir := t.TempDir()
 	tracetest.FileIn(t, dir, "old.xray", tracetest.NewOwn(records.Info{WallNanos: 1}).Bytes(t))

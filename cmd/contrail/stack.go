@@ -110,63 +110,45 @@ func (r *stackRun) writeFlame(w io.Writer) error {
 	return nil
 }
 
-// A ranking is one part of the text.
-type ranking struct {
-	title string
-	*report.TopStacks
-}
-
 func (r *stackRun) writeText(w io.Writer) error {
-	rankings, width := r.rank(), r.width(r.cmd)
+	width := r.width(r.cmd)
+	var top *report.TopStacks
+	if !r.perThread {
+		top = r.rank()
+	}
 	for _, s := range r.traces {
 		s.writeHeading(w, width)
 	}
-	for _, ranking := range rankings {
-		if ranking.TopStacks == nil {
-			continue
-		}
-		fmt.Fprint(w, ranking.title)
-		if err := ranking.WriteText(w, r.traces[0].Trace, width); err != nil {
-			return err
-		}
+	if top != nil {
+		fmt.Fprintf(w, "%s", top.AppendText(nil, r.traces[0].Trace, width))
 	}
 	for i, s := range r.traces {
+		if r.perThread {
+			var err error
+			if r.calls[i], err = report.WriteEachTop(w, s.Trace, s.filter, int(r.top), width); err != nil {
+				return err
+			}
+		}
 		s.writeLacks(w, width, &r.calls[i])
 	}
 	return nil
 }
 
-func (r *stackRun) rank() []ranking {
-	newTop := func() *report.TopStacks {
-		return &report.TopStacks{Limit: int(r.top), Frequency: r.traces[0].Frequency()}
+func (r *stackRun) rank() *report.TopStacks {
+	all := &report.TopStacks{Limit: int(r.top), Frequency: r.traces[0].Frequency()}
+	if r.aggregate {
+		all.Offer(r.merged())
+		return all
 	}
-	all := []ranking{{"", newTop()}}
-	switch {
-	case r.aggregate:
-		all[0].Offer(r.merged())
-	case r.perThread:
-		all = nil
-		r.each(func(s *selection, _ func()) report.Coverage {
-			all = append(all, make([]ranking, len(s.Goroutines))...)
-			own := all[len(all)-len(s.Goroutines):]
-			rank := func(p *report.Profile) {
-				top := newTop()
-				top.Offer(p)
-				own[p.Goroutine.Index] = ranking{fmt.Sprintf("\n== %s %d ==\n", report.Owner(s.Trace), p.Goroutine.ID), top}
-			}
-			return report.EachProfile(s.Trace, s.filter, func() func(*report.Profile) { return rank })
+	var tops []*report.TopStacks
+	r.each(func(s *selection, _ func()) report.Coverage {
+		return report.EachProfile(s.Trace, s.filter, func() func(*report.Profile) {
+			tops = append(tops, &report.TopStacks{Limit: all.Limit, Frequency: all.Frequency})
+			return tops[len(tops)-1].Offer
 		})
-	default:
-		var tops []*report.TopStacks
-		r.each(func(s *selection, _ func()) report.Coverage {
-			return report.EachProfile(s.Trace, s.filter, func() func(*report.Profile) {
-				tops = append(tops, newTop())
-				return tops[len(tops)-1].Offer
-			})
-		})
-		for _, top := range tops {
-			all[0].Merge(top)
-		}
+	})
+	for _, top := range tops {
+		all.Merge(top)
 	}
 	return all
 }

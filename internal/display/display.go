@@ -25,7 +25,7 @@ func Seconds(s float64) string {
 	case s == 0:
 		return "0"
 	case s < 999.5e-9:
-		return fmt.Sprintf("%.0fns", s*1e9)
+		return strconv.Itoa(int(math.Round(s*1e9))) + "ns"
 	case s < 999.5e-6:
 		return threeDigits(s*1e6) + "µs"
 	case s < 999.5e-3:
@@ -39,14 +39,17 @@ func Seconds(s float64) string {
 	return fmt.Sprintf("%.0fh%02.0fm", math.Floor(minutes/60), math.Mod(minutes, 60))
 }
 
+// threeDigits writes a number from 1 to 999.
 func threeDigits(v float64) string {
-	decimals := 0
-	if v < 9.995 {
-		decimals = 2
-	} else if v < 99.95 {
-		decimals = 1
+	point := 1
+	for v *= 100; v >= 999.5; v /= 10 {
+		point++
 	}
-	return strconv.FormatFloat(v, 'f', decimals, 64)
+	digits := strconv.Itoa(int(math.Round(v)))
+	if point >= len(digits) {
+		return digits
+	}
+	return digits[:point] + "." + digits[point:]
 }
 
 // Ticks writes a length of time in t, or the bare ticks if t does not know their rate.
@@ -77,7 +80,7 @@ func Plural[N int | uint64](n N, noun string) string {
 // Safe returns s with an escape in place of whatever is not printable text, so
 // that a name or payload can neither drive a terminal nor break a line.
 func Safe(s string) string {
-	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) {
+	if _, plain := plainWidth(s); plain {
 		return s
 	}
 	var b strings.Builder
@@ -95,10 +98,20 @@ func Safe(s string) string {
 
 // Width returns the terminal columns that s takes.
 func Width(s string) int {
-	if !strings.ContainsFunc(s, func(r rune) bool { return r > '~' && r != 'µ' }) {
-		return utf8.RuneCountInString(s)
+	if width, plain := plainWidth(s); plain {
+		return width
 	}
 	return uniseg.StringWidth(s)
+}
+
+// plainWidth is the short way for nearly all text: printable ASCII and the µ of a time.
+func plainWidth(s string) (width int, plain bool) {
+	for _, r := range s {
+		if width++; (r < ' ' || r > '~') && r != 'µ' {
+			return 0, false
+		}
+	}
+	return width, true
 }
 
 // ShortName drops the folders of a Go function's import path:

@@ -44,19 +44,24 @@ const (
 
 // Write prints the table within width columns, or at any width if that is 0.
 func (t *Table) Write(w io.Writer, width int) error {
+	_, err := w.Write(t.Append(nil, width))
+	return err
+}
+
+// Append is like Write, but appends to b.
+func (t *Table) Append(b []byte, width int) []byte {
 	widths := t.layout(width)
 	titles := make([]string, len(t.Columns))
 	for i, c := range t.Columns {
 		titles[i] = c.Title
 	}
-	var b strings.Builder
 	for _, row := range append([][]string{titles}, t.rows...) {
-		var line strings.Builder
+		owed := 0 // spaces are written only when text follows them
 		for i, cell := range row {
 			if widths[i] == 0 {
 				continue
 			}
-			c := t.Columns[i]
+			c := &t.Columns[i]
 			if c.Name && width > 0 {
 				name := strings.TrimLeft(cell, " ")
 				indent := min(len(cell)-len(name), widths[i]/2)
@@ -64,18 +69,18 @@ func (t *Table) Write(w io.Writer, width int) error {
 			} else if width > 0 {
 				cell = Fit(cell, widths[i])
 			}
-			padding := strings.Repeat(" ", max(widths[i]-Width(cell), 0))
-			if c.Left || c.Name {
-				line.WriteString(cell + padding)
-			} else {
-				line.WriteString(padding + cell)
+			padding := max(widths[i]-Width(cell), 0)
+			if !c.Left && !c.Name {
+				owed, padding = owed+padding, 0
 			}
-			line.WriteString("  ")
+			for ; owed > 0 && cell != ""; owed-- {
+				b = append(b, ' ')
+			}
+			b, owed = append(b, cell...), owed+padding+gutter
 		}
-		b.WriteString(strings.TrimRight(line.String(), " ") + "\n")
+		b = append(b, '\n')
 	}
-	_, err := io.WriteString(w, b.String())
-	return err
+	return b
 }
 
 // layout returns each column's width, which is 0 if it is left out.
@@ -92,7 +97,7 @@ func (t *Table) layout(limit int) []int {
 		if widths[i] = min(max(widths[i], Width(c.Title)), widestName); c.Name {
 			name = i
 		} else if c.Left && limit > 0 {
-			widths[i] = min(widths[i], max(limit/4, Width(c.Title)))
+			widths[i] = min(widths[i], max(limit/5, Width(c.Title)))
 		}
 		total += widths[i] + gutter
 	}

@@ -12,11 +12,16 @@ import (
 
 func readYAML(r io.Reader) ([]Sled, error) {
 	var sleds []Sled
-	switch err := yaml.NewDecoder(r).Decode(&sleds); {
+	var document yaml.Node
+	err := yaml.NewDecoder(r).Decode(&document)
+	if err == nil {
+		err = yamltext.Decode(&document, &sleds)
+	}
+	switch {
 	case errors.Is(err, io.EOF):
 		return nil, errors.New("the map is empty")
 	case err != nil:
-		return nil, fmt.Errorf("neither an ELF binary nor a YAML map from `extract`: %w", yamltext.Brief(err))
+		return nil, fmt.Errorf("neither an ELF binary nor a YAML map from `extract`: %w", err)
 	}
 	for i, s := range sleds {
 		if s.ID == 0 {

@@ -91,7 +91,7 @@ func (f *Flame) write(w io.Writer, prefix string, p *Profile, lines []flameLine)
 	put := func(path int, value float64) {
 		f.line = append(append(append(f.line[:0], prefix...), t.spell(path)...), ' ')
 		f.line = append(strconv.AppendUint(f.line, uint64(min(math.Round(value), 1<<63)), 10), '\n')
-		w.Write(f.line) //nolint:errcheck // the caller's buffered writer keeps the error
+		_, _ = w.Write(f.line) // the caller's buffered writer keeps the error
 	}
 	var deep []int32
 	for _, l := range lines {

@@ -129,39 +129,64 @@ func stackRows(p *Profile, path int, scale float64) []stackRow {
 	return rows
 }
 
-// WriteText writes the rankings for people, within width columns unless that
+// AppendText appends the rankings for people, within width columns unless that
 // is 0. Times are in the ticks of clock.
-func (t *TopStacks) WriteText(w io.Writer, clock *trace.Trace, width int) error {
-	fmt.Fprintf(w, "Unique stacks: %s\n", display.Count(t.Unique))
+func (t *TopStacks) AppendText(b []byte, clock *trace.Trace, width int) []byte {
+	b = fmt.Appendf(b, "Unique stacks: %s\n", display.Count(t.Unique))
 	for i, title := range rankings {
 		list := t.trim(t.lists[i])
 		if len(list) > 0 {
-			fmt.Fprintf(w, "\nTop %s %s:\n", display.Plural(len(list), "stack"), title)
+			b = fmt.Appendf(b, "\nTop %s %s:\n", display.Plural(len(list), "stack"), title)
 		}
 		for _, r := range list {
-			last := r.rows[len(r.rows)-1]
-			if i < len(rankings)-1 {
-				fmt.Fprintf(w, "\n%s in %s", display.Ticks(clock, last.Self), display.Plural(last.Count, "call"))
+			if last := r.rows[len(r.rows)-1]; i < len(rankings)-1 {
+				b = fmt.Appendf(b, "\n%s in %s", display.Ticks(clock, last.Self), display.Plural(last.Count, "call"))
 			} else {
-				fmt.Fprintf(w, "\n%s so far in %s", display.Ticks(clock, last.Waited), display.Plural(last.Parked, "open call"))
+				b = fmt.Appendf(b, "\n%s so far in %s", display.Ticks(clock, last.Waited), display.Plural(last.Parked, "open call"))
 			}
 			if r.owner != nil {
-				fmt.Fprintf(w, ", %s %d", Owner(clock), r.goroutine)
+				b = fmt.Appendf(b, ", %s %d", Owner(clock), r.goroutine)
 			}
-			fmt.Fprintln(w)
-			if err := r.table(clock).Write(w, width); err != nil {
-				return err
-			}
+			b = r.table(clock).Append(append(b, '\n'), width)
 		}
 	}
-	return nil
+	return b
+}
+
+// WriteEachTop writes the rankings of each goroutine. It takes a few goroutines
+// at a time, since the text of all can be far larger than the trace.
+func WriteEachTop(w io.Writer, t *trace.Trace, f trace.Filter, limit, width int) (Coverage, error) {
+	var ids []uint64
+	for _, g := range t.Select(f) {
+		ids = append(ids, g.ID)
+	}
+	var calls Coverage
+	texts := make([][]byte, len(t.Goroutines))
+	render := func(p *Profile) {
+		top := TopStacks{Limit: limit, Frequency: p.Frequency}
+		top.Offer(p)
+		texts[p.Goroutine.Index] = top.AppendText(fmt.Appendf(nil, "\n== %s %d ==\n", Owner(t), p.Goroutine.ID), t, width)
+	}
+	for f.Goroutines = range slices.Chunk(slices.Compact(ids), 2048) {
+		met := EachProfile(t, f, func() func(*Profile) { return render })
+		calls.Add(&met)
+		for _, g := range t.Select(f) {
+			if _, err := w.Write(texts[g.Index]); err != nil {
+				return calls, err
+			}
+			texts[g.Index] = nil
+		}
+	}
+	return calls, nil
+}
+
+var stackColumns = []display.Column{
+	{Title: "lvl"}, {Title: "calls"}, {Title: "total"}, {Title: "self"}, {Title: "incomplete", Spare: 1},
+	{Title: "function", Name: true}, {Title: "where", Left: true},
 }
 
 func (r *rankedStack) table(clock *trace.Trace) *display.Table {
-	table := &display.Table{Columns: []display.Column{
-		{Title: "lvl"}, {Title: "calls"}, {Title: "total"}, {Title: "self"}, {Title: "incomplete", Spare: 1},
-		{Title: "function", Name: true}, {Title: "where", Left: true},
-	}}
+	table := &display.Table{Columns: stackColumns}
 	for i, row := range r.rows {
 		if i > 0 && row.depth > r.rows[i-1].depth+1 {
 			table.Add("", "", "", "", "", "… "+display.Plural(row.depth-r.rows[i-1].depth-1, "level"), "")

@@ -1,5 +1,5 @@
-// Package yamltext writes strings into the one-line YAML records of llvm-xray,
-// which an encoder would be too slow for and would lay out differently.
+// Package yamltext reads and writes YAML as llvm-xray does: a number may stand
+// in quotes, and a record takes one line, which an encoder would be too slow for.
 package yamltext
 
 import (
@@ -39,10 +39,25 @@ func isPlain(s string) bool {
 	return s != "" && !slices.ContainsFunc(keywords, func(k string) bool { return strings.EqualFold(k, s) })
 }
 
-// Brief cuts a decoder's list of complaints down to the first.
-func Brief(err error) error {
+// Decode is node.Decode, but takes '7' for a number and 'true' for a truth
+// value where one is wanted, and gives only the first complaint.
+func Decode(node *yaml.Node, v any) error {
+	unquote(node)
+	err := node.Decode(v)
 	if list, ok := errors.AsType[*yaml.TypeError](err); ok && len(list.Errors) > 0 {
 		return fmt.Errorf("yaml: %s", list.Errors[0])
 	}
 	return err
+}
+
+// unquote loses nothing: a plain scalar decodes into a string as it is spelled.
+func unquote(node *yaml.Node) {
+	if node.Kind == yaml.ScalarNode && node.Tag == "!!str" {
+		if _, err := strconv.ParseUint(node.Value, 0, 64); err == nil || node.Value == "true" || node.Value == "false" {
+			node.Tag, node.Style = "", 0
+		}
+	}
+	for _, child := range node.Content {
+		unquote(child)
+	}
 }
