@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"os"
 	"slices"
@@ -26,7 +27,7 @@ func Open(path string) (*Trace, error) {
 			return nil, err
 		}
 	}
-	return t.open()
+	return t.open(len(t.Files) > 1)
 }
 
 // OpenParts reads the given parts of one stream, in any order, as one trace.
@@ -34,7 +35,7 @@ func OpenParts(paths ...string) (*Trace, error) {
 	if len(paths) == 0 {
 		return nil, errors.New("no file to read")
 	}
-	return (&Trace{Files: slices.Clone(paths)}).open()
+	return (&Trace{Files: slices.Clone(paths)}).open(false)
 }
 
 // Load reads a log from memory. Name stands for the file's in messages. The
@@ -56,9 +57,14 @@ func Read(name string, r io.Reader) (*Trace, error) {
 	return Load(name, data)
 }
 
-func (t *Trace) open() (*Trace, error) {
-	for _, path := range t.Files {
+// open reads t.Files, which may have been listed from a folder.
+func (t *Trace) open(listed bool) (*Trace, error) {
+	for i, path := range t.Files {
 		s, err := openSource(path)
+		// The recorder deletes a running stream's oldest parts. Lacks counts them.
+		if listed && errors.Is(err, fs.ErrNotExist) && (len(t.sources) > 0 || i < len(t.Files)-1) {
+			continue
+		}
 		if err != nil {
 			return nil, errors.Join(err, t.Close())
 		}
@@ -72,7 +78,7 @@ func (t *Trace) open() (*Trace, error) {
 
 func (t *Trace) load() error {
 	t.functions = make(map[uint32]Function)
-	if len(t.sources) > 1 {
+	if len(t.Files) > 1 {
 		if err := t.orderParts(); err != nil {
 			return err
 		}

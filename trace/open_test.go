@@ -123,7 +123,8 @@ func TestFolderMeansItsNewestTrace(t *testing.T) {
 	newest := snapshot("a.xray", 3e9)
 	snapshot("b.xray", 2e9)
 	snapshot("c.xray.tmp", 4e9)
-	if tr := open(t, dir); !slices.Equal(tr.Files, []string{newest}) || tr.Others != 2 {
+	tracetest.FileIn(t, dir, "empty.xray", nil)
+	if tr := open(t, dir); !slices.Equal(tr.Files, []string{newest}) || tr.Others != 3 {
 		t.Errorf("chose %v among %d others", tr.Files, tr.Others)
 	}
 	if _, err := trace.OpenParts(newest, filepath.Join(dir, "shop.42.9.xray")); err == nil {

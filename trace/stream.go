@@ -2,6 +2,7 @@ package trace
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,10 +18,10 @@ import (
 const peekSize = 256 << 10
 
 // peekInfo returns the Info at the start of a Contrail log, or nil.
-func peekInfo(log []byte) (*records.Info, records.Header) {
+func peekInfo(log []byte) *records.Info {
 	d, err := records.NewDecoder(log)
 	if err != nil || d.Header().Notes() == 0 {
-		return nil, records.Header{}
+		return nil
 	}
 	for r, err := range d.All() {
 		if err != nil {
@@ -29,11 +30,11 @@ func peekInfo(log []byte) (*records.Info, records.Header) {
 		if event, ok := r.(records.CustomEvent); ok {
 			note, _ := records.ParseNote(event.Data) // indexing reports the damage
 			if info, ok := note.(*records.Info); ok {
-				return info, d.Header()
+				return info
 			}
 		}
 	}
-	return nil, d.Header()
+	return nil
 }
 
 // A candidate is a trace in a folder.
@@ -60,7 +61,7 @@ func newest(dir string) (files []string, others int, err error) {
 		if err != nil || !stat.Mode().IsRegular() {
 			continue // the recorder may just have deleted it
 		}
-		info, end := peekFile(path, head)
+		info, end := peekFile(path, stat.ModTime(), head)
 		c := new(candidate)
 		if info != nil && info.Part > 0 {
 			c = cmp.Or(streams[info.Run], c)
@@ -68,9 +69,6 @@ func newest(dir string) (files []string, others int, err error) {
 		}
 		if c.files = append(c.files, path); len(c.files) == 1 {
 			all = append(all, c)
-		}
-		if end.IsZero() {
-			end = stat.ModTime()
 		}
 		if end.After(c.end) {
 			c.end = end
@@ -83,27 +81,30 @@ func newest(dir string) (files []string, others int, err error) {
 	return slices.MaxFunc(all, func(a, b *candidate) int { return a.end.Compare(b.end) }).files, len(all) - 1, nil
 }
 
-// peekFile returns a file's Info and the time at which its window ends, if it
-// tells them. What is wrong with a file comes out if it is chosen.
-func peekFile(path string, buffer []byte) (*records.Info, time.Time) {
+// peekFile returns a file's Info, if it has one, and the time at which it ends.
+// A file whose very start is damaged gets the zero time, so that it hides no sound trace.
+func peekFile(path string, modified time.Time, buffer []byte) (*records.Info, time.Time) {
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, time.Time{}
+		return nil, modified // if it is chosen, the user learns why it cannot be read
 	}
 	defer f.Close()
 	n, _ := io.ReadFull(f, buffer)
-	var t Trace
-	if t.Info, t.Header = peekInfo(buffer[:n]); t.Info == nil {
+	t := Trace{Info: peekInfo(buffer[:n])}
+	t.Header, _, err = records.ParseHeader(buffer[:n])
+	if end, ok := t.Time(cmp.Or(t.Info, new(records.Info)).End); ok {
+		return t.Info, end
+	}
+	if err != nil && !errors.Is(err, records.ErrNewer) || t.Info == nil && t.Header.Notes() != 0 {
 		return nil, time.Time{}
 	}
-	end, _ := t.Time(t.Info.End)
-	return t.Info, end
+	return t.Info, modified
 }
 
 // orderParts sorts the files of a stream, and drops copies of a part.
 func (t *Trace) orderParts() error {
 	for _, s := range t.sources {
-		if s.info, _ = peekInfo(s.data); s.info == nil || s.info.Part == 0 {
+		if s.info = peekInfo(s.data); s.info == nil || s.info.Part == 0 {
 			return fmt.Errorf("%s: not a part of a stream", s.name)
 		}
 		if first := t.sources[0]; s.info.Run != first.info.Run {

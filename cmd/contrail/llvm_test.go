@@ -154,6 +154,7 @@ func TestAgreesWithLLVMOnRandomLogs(t *testing.T) {
 			sameLines(t, path, inOrder(contrail(t, "account", "-f", "csv", path)), inOrder(want))
 		}
 		agree(t, inOrder, "convert -f yaml --sort=false", raw)
+		agree(t, inOrder, "account -f csv", tracetest.File(t, "big.fdr", tracetest.BigEndian(t, log, false)))
 		if seed%3 == 0 { // llvm-xray reloads only version 1
 			agree(t, inOrder, "account -f csv", yaml)
 			agree(t, inOrder, "account -f csv", tracetest.File(t, "big.xray", tracetest.BigEndian(t, []byte(contrail(t, "convert", path)), false)))

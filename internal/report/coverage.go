@@ -117,8 +117,11 @@ func gaps(t *trace.Trace) string {
 			first = gap.From
 		}
 	}
-	if last <= t.Start {
+	switch {
+	case len(t.Lacks.Gaps) == 0:
 		return ""
+	case last <= t.Start:
+		return ", before the window"
 	}
 	return fmt.Sprintf(", between %s and %s into the window", display.Ticks(t, max(first, t.Start)-t.Start), display.Ticks(t, last-t.Start))
 }

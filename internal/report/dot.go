@@ -15,8 +15,11 @@ var (
 	recordEscaper = strings.NewReplacer("{", `\{`, "}", `\}`, "|", `\|`)
 )
 
-// dotText returns s as it must stand between quotes. Graphviz refuses a string of over 16 KiB.
-func dotText(s string) string { return dotEscaper.Replace(display.Safe(cutAfter(s, 1000))) }
+// longestName bounds a name that is written many times over. Graphviz also refuses a string of over 16 KiB.
+const longestName = 1000
+
+// dotText returns s as it must stand between quotes.
+func dotText(s string) string { return dotEscaper.Replace(display.Safe(cutAfter(s, longestName))) }
 
 func cutAfter(s string, limit int) string {
 	for at := range s {

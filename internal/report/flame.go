@@ -161,7 +161,7 @@ func (t *flameTree) frame(path int) string {
 	frame, ok := t.frames[id]
 	if !ok {
 		f, _ := t.function(id)
-		frame = strings.ReplaceAll(display.Safe(f.Name), ";", ",") // the format has no escape for its separator
+		frame = strings.ReplaceAll(display.Safe(cutAfter(f.Name, longestName)), ";", ",") // the format has no escape for its separator
 		t.frames[id] = frame
 	}
 	return frame
