@@ -13,13 +13,13 @@ import (
 
 // MaxEventSize is the most bytes that an event's name and data, or a tag's key
 // and value, hold together. Longer data is cut, as is a name past 255 bytes.
-const MaxEventSize = 4096
+const MaxEventSize = logwriter.MaxEventSize
 
 // Event records that something happened, inside the current call. It allocates
 // nothing, and when nothing is recording it returns at once.
 func Event(name, data string) {
 	if logwriter.Active() {
-		annotate(records.NoteEvent, name, data)
+		logwriter.Event(records.NoteEvent, name, data)
 	}
 }
 
@@ -27,14 +27,7 @@ func Event(name, data string) {
 // with a request id. A W3C trace context goes under the key "traceparent".
 func Tag(key, value string) {
 	if logwriter.Active() {
-		annotate(records.NoteTag, key, value)
-	}
-}
-
-func annotate(kind byte, label, data string) {
-	if s := active.Load(); s != nil {
-		label = label[:min(len(label), records.MaxLabel, s.maxEvent)]
-		logwriter.Event(kind, label, data[:min(len(data), s.maxEvent-len(label))])
+		logwriter.Event(records.NoteTag, key, value)
 	}
 }
 

@@ -39,7 +39,6 @@ type session struct {
 	callCost time.Duration
 	began    time.Time
 	beganCPU time.Duration
-	maxEvent int
 
 	done     chan struct{} // closed to end the goroutines
 	workers  sync.WaitGroup
@@ -155,12 +154,10 @@ func (s *session) begin(clock tsc.Clock, frequency uint64) (err error) {
 	if s.config.Stream {
 		mode = bufferqueue.Drain
 	}
-	geometry := s.ring.Geometry()
-	if s.queue, err = bufferqueue.New(s.ring.Buffers(), geometry, mode, runtime.GOMAXPROCS(0)); err != nil {
+	if s.queue, err = bufferqueue.New(s.ring.Buffers(), s.ring.Geometry(), mode, runtime.GOMAXPROCS(0)); err != nil {
 		return err
 	}
 	s.ring.Begin(clock, frequency)
-	s.maxEvent = min(geometry.BufferSize-logwriter.EventSize(0, 0), MaxEventSize)
 	s.began, s.beganCPU, s.callCost = time.Now(), host.ProcessCPU(), callCost(clock, frequency)
 	s.watcher = trigger.New(s.ring)
 	if s.config.Stream {

@@ -55,6 +55,17 @@ const (
 	laneBuffer = unsafe.Offsetof(lane{}.buffer)
 )
 
+var (
+	// slowFunc lets the assembly call slow with its arguments in registers. A call
+	// by name would go through a wrapper, which under -race calls the race detector.
+	slowFunc = slow
+
+	// The linker allows a chain of nosplit calls 800 bytes, which is too little under
+	// -N -l. Calls through these two start new chains; the lane's stack holds them all.
+	functionFunc = (*lane).function
+	turnOverFunc = (*lane).turnOver
+)
+
 // slow does whatever a probe's fast path does not. Word is the low half of the
 // function record, arg the first argument register and fp the frame pointer.
 //
@@ -64,7 +75,7 @@ func slow(l *lane, word records.Word, arg uint64, fp uintptr) {
 	if word.Kind() > records.EntryArg {
 		l.hook(word.Kind(), fp)
 	} else if goroutine := goruntime.Goid(); goroutine != 0 {
-		l.function(goroutine, word, arg)
+		functionFunc(l, goroutine, word, arg)
 	}
 }
 
@@ -80,7 +91,7 @@ func (l *lane) function(goroutine uint64, word records.Word, arg uint64) {
 		l.EraseEntry()
 		*(*uint32)(raw.Pointer(l.erased + uintptr(id)*4))++
 	case l.WriteFunction(goroutine, kind, id, now, arg):
-	case l.turnOver(now) && l.WriteFunction(goroutine, kind, id, now, arg):
+	case turnOverFunc(l, now) && l.WriteFunction(goroutine, kind, id, now, arg):
 	default:
 		current.config.Queue.Drop(int(l.cpu), now)
 	}

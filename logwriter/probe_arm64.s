@@ -175,17 +175,17 @@ TEXT ·probeInside(SB), NOSPLIT, $88-0
 	LDP	8(RSP), (R17, R19)
 	RET
 
-#define ADD_LOCKS(n) \
+#define COUNT_LOCKS(OP) \
 	MOVD	const_gM(g), R19; \
 	MOVW	const_mLocks(R19), R20; \
-	ADD	$n, R20; \
+	OP	$1, R20; \
 	MOVW	R20, const_mLocks(R19)
 
 // probeSlow moves to the lane's stack, since the goroutine's may be nearly spent.
 // The call is indirect so that the linker does not charge it to the goroutine's.
 // Raising m.locks forbids preemption, which even a nosplit function allows in its prologue.
 TEXT probeSlow<>(SB), NOSPLIT|NOFRAME, $0-0
-	ADD_LOCKS(1)
+	COUNT_LOCKS(ADD)
 	MOVD	RSP, R19
 	MOVD	R19, lane_savedSP(R17)
 	MOVD	R30, R24
@@ -196,7 +196,7 @@ TEXT probeSlow<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVD	lane_savedSP(R17), R19
 	MOVD	R19, RSP
 	MOVD	R24, R30
-	ADD_LOCKS(-1)
+	COUNT_LOCKS(SUB)
 	RET
 
 #define REGISTERS(DO) \
@@ -215,11 +215,13 @@ TEXT probeSlow<>(SB), NOSPLIT|NOFRAME, $0-0
 TEXT saveAndCall<>(SB), NOSPLIT, $712-0
 	REGISTERS(SAVE)
 	VECTORS(SAVE_VECTOR)
-	MOVD	(R29), R1
-	STP	(R17, R16), 8(RSP)
-	STP	(R0, R1), 24(RSP)
-	MOVD	$·slow(SB), R0
-	CALL	(R0)
+	MOVD	R0, R2
+	MOVD	R17, R0
+	MOVD	R16, R1
+	MOVD	(R29), R3
+	MOVD	·slowFunc(SB), R26
+	MOVD	(R26), R4
+	CALL	(R4)
 	VECTORS(LOAD_VECTOR)
 	REGISTERS(LOAD)
 	RET

@@ -22,9 +22,10 @@ type Config struct {
 
 // A Session is one spell of recording. At most one is active in a process.
 type Session struct {
-	config Config
-	mem    []byte  // the lanes, the owners and the counts of erased calls
-	erased uintptr // where those counts start
+	config   Config
+	mem      []byte  // the lanes, the owners and the counts of erased calls
+	erased   uintptr // where those counts start
+	maxEvent int
 }
 
 // Ps share tables of erased calls in groups, to bound their size. The counts
@@ -56,7 +57,7 @@ func Start(c Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{c, mem, raw.Address(mem) + tables}
+	s := &Session{c, mem, raw.Address(mem) + tables, min(MaxEventSize, c.Queue.Geometry().BufferSize-eventSize(0, 0))}
 	current, lanes, beyond = s, raw.Address(mem), 0
 	owners = lanes + bufferqueue.MaxCPUs*laneSize
 	atomic.StoreUint64(&laneCount, bufferqueue.MaxCPUs)
@@ -105,8 +106,12 @@ func Record(kind records.FunctionKind, id uint32) {
 	}
 }
 
+// MaxEventSize is the most bytes that an event's label and data hold together.
+const MaxEventSize = 4096
+
 // Event writes an event for the running goroutine; see FDRLogWriter.WriteEvent.
-// It must fit an empty buffer.
+// It cuts the label to records.MaxLabel, and the data so that the two fit
+// MaxEventSize and an empty buffer.
 func Event(kind byte, label, data string) { event(goruntime.Goid(), kind, label, data) }
 
 // ControlGoroutine is the goroutine of the events that Control writes.
@@ -118,6 +123,8 @@ func Control(kind byte, data string) { event(ControlGoroutine, kind, "", data) }
 //go:norace
 func event(goroutine uint64, kind byte, label, data string) {
 	if cpu := goruntime.Pin(); uint64(cpu) < laneCount {
+		label = label[:min(len(label), records.MaxLabel, current.maxEvent)]
+		data = data[:min(len(data), current.maxEvent-len(label))]
 		l := (*lane)(raw.Pointer(lanes + uintptr(cpu)<<laneShift))
 		if now, ok := l.admit(goroutine); ok {
 			if !l.WriteEvent(goroutine, now, kind, label, data) && (!l.turnOver(now) || !l.WriteEvent(goroutine, now, kind, label, data)) {

@@ -72,7 +72,7 @@ func (l *lane) unwind(g, fp, keep uintptr) {
 		}
 		// A leaf that faulted before its entry probe gets an exit alone, and shows as incomplete.
 		if f != nil && frames.patched(f.ID) {
-			l.function(goroutine, records.FunctionWord(records.TailExit, f.ID, 0), 0)
+			functionFunc(l, goroutine, records.FunctionWord(records.TailExit, f.ID, 0), 0)
 		}
 		switch {
 		case faulted:
@@ -84,7 +84,7 @@ func (l *lane) unwind(g, fp, keep uintptr) {
 		}
 	}
 	// The chain left the stack, as it can under C frames.
-	l.function(goroutine, records.FunctionWord(records.TailExit, 0, 0), 0)
+	functionFunc(l, goroutine, records.FunctionWord(records.TailExit, 0, 0), 0)
 }
 
 //go:nosplit

@@ -100,8 +100,8 @@ func (w *FDRLogWriter) WriteMetadata(list ...records.Packed) bool {
 	return true
 }
 
-// EventSize returns the most bytes that an event takes in a buffer.
-func EventSize(label, data int) int { return 2*records.MetadataSize + (2+label+data+7)&^7 }
+// eventSize returns the most bytes that an event takes in a buffer.
+func eventSize(label, data int) int { return 2*records.MetadataSize + (2+label+data+7)&^7 }
 
 // WriteEvent writes a custom event whose payload is a labelled note of the given
 // kind, such as records.NoteTag. The label is at most records.MaxLabel bytes.
@@ -109,7 +109,7 @@ func EventSize(label, data int) int { return 2*records.MetadataSize + (2+label+d
 //
 //go:norace
 func (w *FDRLogWriter) WriteEvent(goroutine, tsc uint64, kind byte, label, data string) bool {
-	size := uintptr(EventSize(len(label), len(data)))
+	size := uintptr(eventSize(len(label), len(data)))
 	if goroutine == w.goroutine {
 		size -= records.MetadataSize
 	}

@@ -37,7 +37,7 @@ compiler inlined leaves no record; mark the function //go:noinline to see it.`,
 			if len(patterns) > 0 {
 				functions = slices.DeleteFunc(functions, func(f inspect.Function) bool { return !pattern.MatchFunction(patterns, f.Name) })
 			}
-			defer warn(cmd, "%s", summarize(functions))
+			defer warn(cmd, "%s", listSummary(functions))
 			return out.write(cmd, args, func(w io.Writer) error {
 				if asJSON {
 					return writeListJSON(w, functions)
@@ -112,7 +112,7 @@ func writeListJSON(w io.Writer, functions []inspect.Function) error {
 	return json.NewEncoder(w).Encode(rows)
 }
 
-func summarize(functions []inspect.Function) string {
+func listSummary(functions []inspect.Function) string {
 	var traceable, allowed, denied, inlined int
 	for _, f := range functions {
 		switch {

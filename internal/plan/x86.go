@@ -92,6 +92,7 @@ type x86 struct {
 	size        int // without padding
 	entry, exit uint32
 	frozen      int // where the first planned jump starts: it relies on the bytes from here on
+	tame        int // how many attempts have failed; see leaf
 	patch       Patch
 }
 

@@ -99,7 +99,7 @@ func (in *instruction) safeOperands(x *x86asm.Inst) bool {
 // harmless lists the operations that fault only through a memory operand.
 func harmless(op x86asm.Op) bool {
 	switch op {
-	case x86asm.MOV, x86asm.MOVZX, x86asm.MOVSX, x86asm.MOVSXD, x86asm.LEA, x86asm.BSWAP,
+	case x86asm.MOV, x86asm.MOVZX, x86asm.MOVSX, x86asm.MOVSXD, x86asm.LEA, x86asm.BSWAP, x86asm.XCHG, x86asm.XADD,
 		x86asm.ADD, x86asm.ADC, x86asm.SUB, x86asm.SBB, x86asm.INC, x86asm.DEC, x86asm.NEG, x86asm.IMUL, x86asm.MUL,
 		x86asm.AND, x86asm.OR, x86asm.XOR, x86asm.NOT, x86asm.CMP, x86asm.TEST,
 		x86asm.SHL, x86asm.SHR, x86asm.SAR, x86asm.ROL, x86asm.ROR, x86asm.BSF, x86asm.BSR, x86asm.CQO, x86asm.CDQ,

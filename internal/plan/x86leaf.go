@@ -1,6 +1,9 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // This file patches functions with no frame to make and drop, or no stack check.
 // Their entries and exits are any instructions at all, down to a one-byte RET,
@@ -9,12 +12,13 @@ import "slices"
 //   - a jump may run into the padding after the function;
 //   - prefixes shift a jump, so that other bytes spell its window;
 //   - a neighbour serves as well, if all between it and the RET can move;
-//   - the next instruction may get a jump of its own, just to change its bytes.
+//   - the next instruction may get a jump of its own, just to change its bytes;
+//   - if all that fails, it starts over with distances whose every byte is small.
 //
 // It goes from the last site to the first, since a jump depends on the bytes after it.
 
 // lateEntry is how many instructions may run before the entry probe.
-const lateEntry = 8
+const lateEntry = 12
 
 func (x *x86) leaf(checked bool) Reason {
 	if !x.decodeAll() {
@@ -26,7 +30,18 @@ func (x *x86) leaf(checked bool) Reason {
 			return Nosplit
 		}
 	}
+	// Few programs have room below them, so a byte from 0x80 up spells no window.
+	// Taming the distances costs a page for each jump.
+	reason := x.leafSites(checked)
+	for ; reason != Traceable && x.tame < 2; reason = x.leafSites(checked) {
+		x.tame++
+	}
+	return reason
+}
+
+func (x *x86) leafSites(checked bool) Reason {
 	x.makeDraft()
+	x.p.sites, x.frozen, x.patch = x.p.sites[:0], x.size, Patch{}
 	// The targets of a switch's table are unknown. Any instruction may be one,
 	// except within the prologue and the epilogue.
 	table := slices.ContainsFunc(x.insts, func(in instruction) bool { return in.class == indirect && x.isJumpTable(in) })
@@ -41,7 +56,7 @@ func (x *x86) leaf(checked bool) Reason {
 			continue
 		}
 		exits := x.exitSites(i, table)
-		// In a function with no branch, one stub may hold both probes.
+		// One stub may hold both probes. Only the first RET can have such a site.
 		both := slices.DeleteFunc(slices.Clone(exits), func(j int) bool { return !slices.Contains(entries, j) })
 		if x.patchOne(both, true, i) {
 			return Traceable
@@ -98,13 +113,23 @@ func (x *x86) entrySites(table bool) (early, late []int) {
 // from which all up to it can move.
 func (x *x86) exitSites(ret int, table bool) []int {
 	sites := []int{ret}
-	for i := ret; i > 0 && len(sites) <= lateEntry && !x.insts[i].joined && x.insts[i-1].class == movable; i-- {
-		if table && x.code[x.insts[i-1].at] != opPopBP {
+	for i := ret; i > 0 && len(sites) <= lateEntry && !x.insts[i].joined; i-- {
+		if in := x.insts[i-1]; in.class != movable && (in.class != branch || !x.mayDetour()) || table && x.code[in.at] != opPopBP {
 			break
 		}
 		sites = append(sites, i-1)
 	}
 	return sites
+}
+
+// mayDetour reports whether a branch just before a RET may move into its stub.
+// In a loop that adds a jump to each turn, which no budget sees; it is a price
+// paid only in package main, and only when nothing else works.
+func (x *x86) mayDetour() bool {
+	loops := slices.ContainsFunc(x.insts, func(in instruction) bool {
+		return (in.class == branch || in.class == jump) && in.target <= in.at
+	})
+	return x.tame > 0 && !loops || x.tame > 1 && strings.HasPrefix(x.f.Symbol(), "main.")
 }
 
 // patchOne puts a jump at one of the sites and reports whether it could. Its stub
@@ -113,8 +138,11 @@ func (x *x86) exitSites(ret int, table bool) []int {
 func (x *x86) patchOne(sites []int, entry bool, ret int) bool {
 	for _, grow := range []bool{false, true} {
 		for free := 4; free >= 0; free-- {
-			for _, i := range sites {
-				if x.try(i, free, grow, entry, ret) {
+			for n := range sites {
+				if x.tame == 2 {
+					n = len(sites) - 1 - n // another choice leaves other bytes
+				}
+				if x.try(sites[n], free, grow, entry, ret) {
 					return true
 				}
 			}
@@ -146,13 +174,20 @@ func (x *x86) try(i, free int, grow, entry bool, ret int) bool {
 	if got != free {
 		return false
 	}
+	if x.tame > 0 && free > 0 {
+		if free == 4 {
+			w.lo = x.addr + int64(in.at) + 5
+		}
+		w.lo += 0x10101010 >> (32 - 8*free)
+		w.hi = w.lo + 0x60
+	}
 	s := x.build(i, entry, ret)
 	var addr, body int64
-	if free > 0 {
+	if free > 0 && x.tame == 0 {
 		addr = x.p.place(s, w, x.addr, grow)
 		body = addr
 	} else if at, mem := x.p.arena.take(w, x.addr, 5, grow); mem != nil {
-		// One exact address: a jump from there leaves room for the neighbours'.
+		// A narrow window: a jump from there leaves room for the neighbours'.
 		if body = x.p.place(s, x.anywhere(), x.addr, true); body != 0 && body-at == int64(int32(body-at)) {
 			mem[0] = opJump
 			x.setWord(mem[1:], uint32(body-at-5))

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/contrail/contrail/internal/plan"
 	"github.com/contrail/contrail/trace"
 )
 
@@ -81,7 +82,16 @@ func checkTrees(s *subject, goroutines, steps int, settings ...string) {
 	if tally.Overwritten+tally.Dropped != 0 {
 		s.Fatalf("records were lost: %+v", tally)
 	}
-	for id, want := range truth {
+	untraceable := untraceableLeaves(s)
+	for id, all := range truth {
+		var want []string
+		for i := 0; i < len(all); i++ {
+			if untraceable[all[i][1:]] {
+				i++ // and its exit
+			} else {
+				want = append(want, all[i])
+			}
+		}
 		n, _ := strconv.ParseUint(id, 10, 64)
 		var got []string
 		ours := func(c *trace.Call) bool { return strings.HasPrefix(c.Function().Name, "main.t") }
@@ -110,6 +120,21 @@ func checkTrees(s *subject, goroutines, steps int, settings ...string) {
 		}
 	}
 	judge(s.T, tr.Files[len(tr.Files)-1])
+}
+
+// untraceableLeaves returns the subject's functions that contrail list says cannot
+// be traced. Padding decides that, so an unusual build may have one.
+func untraceableLeaves(s *subject) map[string]bool {
+	names := map[string]bool{}
+	for _, f := range newProof(s.T, s.binary).Functions() {
+		if strings.HasPrefix(f.Name, "main.t") && (f.Reason == plan.NoEntrySite || f.Reason == plan.NoExitSite) {
+			names[f.Name] = true
+		}
+	}
+	if len(names) > 1 || len(names) > 0 && s.name == plain.name {
+		s.Errorf("these cannot be traced: %v", names)
+	}
+	return names
 }
 
 // addresses matches what differs between any two runs: addresses, and arguments

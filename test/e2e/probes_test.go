@@ -30,6 +30,14 @@ const (
 	reserve = 800 - 136 - 32
 )
 
+// indirectCalls says where the calls through package logwriter's variables lead.
+var indirectCalls = map[string]string{
+	"saveAndCall":               writer + "slow",
+	writer + "slow":             writer + "(*lane).function",
+	writer + "(*lane).unwind":   writer + "(*lane).function",
+	writer + "(*lane).function": writer + "(*lane).turnOver",
+}
+
 // A proof follows every call and jump from some function in a built binary.
 type proof struct {
 	*inspect.Binary
@@ -58,7 +66,7 @@ func newProof(t *testing.T, path string) *proof {
 func (p *proof) from(symbol string) (depth int) {
 	found := false
 	for i := range p.Table.Len() {
-		if p.Table.Func(i).Symbol() == symbol {
+		if f := p.Table.Func(i); f.Symbol() == symbol && !f.IsWrapper() {
 			depth, found = max(depth, p.visit(i)), true
 		}
 	}
@@ -107,8 +115,10 @@ func (p *proof) visit(i int) int {
 			fault("jumps to %#x, which is no function", target)
 		}
 	}
-	// The first two lead to the next on the lane's stack, and the clock to the kernel's vDSO.
-	if indirect && name != "probeSlow" && name != "saveAndCall" && !clock {
+	// probeSlow leaves the goroutine's stack, and the clock calls the kernel's vDSO.
+	if callee, known := indirectCalls[name]; known && indirect {
+		deepest = max(deepest, p.from(callee))
+	} else if indirect && name != "probeSlow" && !clock {
 		fault("makes an indirect call")
 	}
 	p.depths[i] = 8 + frame + deepest
@@ -188,7 +198,7 @@ func proveProbes(t *testing.T, path string) {
 	p := newProof(t, path)
 	own := max(p.from(writer+"probeEntry"), p.from(writer+"probeExit"), p.from(writer+"probeInside"))
 	p.pinned = p.pinsThread()
-	lane := p.from("saveAndCall") + p.from(writer+"slow")
+	lane := p.from("saveAndCall")
 	t.Logf("%d functions; %d bytes of the goroutine's stack and %d of the lane's", len(p.depths), own, lane)
 	if own > reserve || lane > logwriter.ProbeStack {
 		t.Errorf("the limits are %d and %d bytes", reserve, logwriter.ProbeStack)
