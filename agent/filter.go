@@ -92,8 +92,8 @@ func noMatch(what string) string {
 }
 
 // selectFunctions returns the functions that the settings ask for, and a line for
-// each pattern that matches none. A trigger or args pattern that include leaves
-// out altogether brings its functions in.
+// each pattern that matches none. A trigger, histogram or args pattern that include
+// leaves out altogether brings its functions in.
 func (s *session) selectFunctions() (wanted []uint32, unmatched []string) {
 	in := make([]bool, patcher.Len())
 	find := func(key, p string) []uint32 {
@@ -121,6 +121,9 @@ func (s *session) selectFunctions() (wanted []uint32, unmatched []string) {
 	}
 	for _, t := range s.config.Triggers {
 		need(find("trigger", t.Pattern))
+	}
+	for _, p := range s.config.Histograms {
+		need(find("histogram", p))
 	}
 	for _, p := range s.config.Args {
 		ids := find("args", p)

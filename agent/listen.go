@@ -10,12 +10,12 @@ import (
 
 // Guarded by life.
 var (
-	serve     func(address, token string) (string, error) // from agent/web
+	serve     func(*settings.Settings) (string, error) // from agent/web
 	listening bool
 )
 
 // onListen is bridge.OnListen.
-func onListen(f func(address, token string) (string, error)) {
+func onListen(f func(*settings.Settings) (string, error)) {
 	life.Lock()
 	defer life.Unlock()
 	if serve = f; lastSettings != nil {
@@ -29,7 +29,7 @@ func listen(config *settings.Settings) {
 	case config.Listen == "" || listening:
 	case serve != nil:
 		listening = true
-		if address, err := serve(config.Listen, config.Token); err != nil {
+		if address, err := serve(config); err != nil {
 			fail("listen=%s: %v", config.Listen, err)
 		} else {
 			say("listening on http://%s", address)
@@ -46,7 +46,8 @@ func webLinked() bool {
 	pclntab, _ := goruntime.Table()
 	table, err := functab.Parse(pclntab)
 	for i := 0; err == nil && i < table.Len(); i++ {
-		if strings.HasPrefix(table.Func(i).Symbol(), "github.com/contrail/contrail/agent/web.") {
+		// contrail build links a copy, further down the same path.
+		if rest, ours := strings.CutPrefix(table.Func(i).Symbol(), "github.com/contrail/contrail"); ours && strings.Contains(rest, "/agent/web.") {
 			return true
 		}
 	}

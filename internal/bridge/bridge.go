@@ -6,6 +6,8 @@ import (
 	"context"
 	"io"
 	"time"
+
+	"github.com/contrail/contrail/internal/settings"
 )
 
 var (
@@ -27,5 +29,5 @@ var (
 	// OnListen registers what serves the listen setting. The agent calls it at most
 	// once in a process: at once if CONTRAIL has the setting, or else from Start.
 	// It reports the error, or the address, in a line on standard error.
-	OnListen func(listen func(address, token string) (bound string, err error))
+	OnListen func(listen func(*settings.Settings) (bound string, err error))
 )

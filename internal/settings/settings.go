@@ -37,6 +37,7 @@ type Settings struct {
 	Signal     string // "USR1" or "USR2"
 	Listen     string
 	Token      string
+	Histograms []string
 	Monotonic  bool
 
 	given []string
@@ -115,6 +116,7 @@ var keys = [...]struct{ name, want string }{
 	{"signal", "USR1 or USR2"},
 	{"listen", "a port, or a host and a port, such as :6061 or localhost:6061"},
 	{"token", "a secret of 8 characters or more"},
+	{"histogram", wantPattern},
 	{"clock", "auto or monotonic"},
 }
 
@@ -161,6 +163,8 @@ func (s *Settings) store(key, value string) (ok bool) {
 		s.Exclude, ok = append(s.Exclude, value), true
 	case "args":
 		s.Args, ok = append(s.Args, value), true
+	case "histogram":
+		s.Histograms, ok = append(s.Histograms, value), true
 	case "budget":
 		if s.Budget = 0; word == "off" {
 			return true
