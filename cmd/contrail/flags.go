@@ -18,6 +18,9 @@ func dashes(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 func respell(root *cobra.Command, args []string) []string {
 	args = append([]string{}, args...) // never nil, or cobra would read os.Args
 	cmd, _, _ := root.Find(args[:min(len(args), 1)])
+	if cmd.DisableFlagParsing { // they are another program's
+		return args
+	}
 	cmd.InitDefaultHelpFlag()
 	cmd.InitDefaultVersionFlag()
 	for i := 0; i < len(args) && args[i] != "--"; i++ {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"runtime/debug"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/contrail/contrail/internal/display"
+	"github.com/contrail/contrail/internal/launch"
 )
 
 // commands makes the subcommands, in the order of the help text. Each lives in a file of its own.
@@ -16,6 +18,10 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		slowestCommand(),
 		viewCommand(),
+		runCommand(),
+		testCommand(),
+		buildCommand(),
+		toolexecCommand(),
 		accountCommand(),
 		stackCommand(),
 		graphCommand(),
@@ -59,9 +65,12 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetErr(stderr)
 	root.SetArgs(respell(root, args))
 	cmd, err := root.ExecuteContextC(context.Background())
-	switch {
+	switch status, ended := errors.AsType[launch.Status](err); {
 	case err == nil:
 		return 0
+	case ended: // as the wrapped program did
+		status.Raise()
+		return status.Code
 	case cmd == root: // its message may suggest a command, on lines of their own
 		fmt.Fprintln(stderr, "contrail:", err)
 	default:
