@@ -65,7 +65,7 @@ type session struct {
 	seq      uint64
 	failing  bool           // the last write failed, and a line has said so
 	streamer *flush.Flusher // nil in ring mode
-	written  uint64         // records accounted for in saved files
+	recorded bool           // some saved file held a call or an event
 
 	// counting guards the room that totals works in.
 	counting sync.Mutex
@@ -233,7 +233,7 @@ func (s *session) end(cause string) (err error) {
 		if path, saveErr = s.save(s.streamer, req); saveErr != nil && (!errors.Is(saveErr, errRepeated) || cause != records.CauseExit) {
 			err = cmp.Or(err, saveErr)
 		}
-		if path != "" && s.written == 0 {
+		if path != "" && !s.recorded {
 			say("nothing was recorded: %s", s.whyEmpty())
 		}
 	}
@@ -242,6 +242,9 @@ func (s *session) end(cause string) (err error) {
 }
 
 func (s *session) whyEmpty() string {
+	if s.totals().erased > 0 {
+		return fmt.Sprintf("every call was shorter than func_duration_threshold_us, which is %v", s.config.Threshold)
+	}
 	for _, state := range s.ring.States() {
 		if state == ring.Patched {
 			return "none of the patched functions was called; the compiler may have inlined them (see contrail list)"

@@ -136,7 +136,7 @@ func (s *session) save(stream *flush.Flusher, req flush.Request) (path string, e
 		defer s.saving.Unlock()
 		if path, err = s.saver.Save(log, &s.seq); path != "" {
 			flushes.Inc()
-			s.written, s.failing = s.written+log.Tally.Written, false
+			s.recorded, s.failing = s.recorded || !log.Empty(), false
 		} else if s.failing {
 			err = fmt.Errorf("%w (%w)", err, errRepeated)
 		}

@@ -137,8 +137,10 @@ func (f *Flusher) number(id uint32) uint32 {
 	return f.ids[id]
 }
 
-// Empty reports whether the log has no record and no loss to tell of.
-func (l *Log) Empty() bool { return len(l.window.Goroutines) == 0 && l.Tally.Dropped == 0 }
+// Empty reports whether the log has no record, and none was lost.
+func (l *Log) Empty() bool {
+	return len(l.window.Goroutines) == 0 && l.Tally.Dropped+l.Tally.Overwritten == 0
+}
 
 // Map returns the side-car that gives llvm-xray the log's names.
 func (l *Log) Map() []byte { return sidecar.Build(l.flusher.names) }

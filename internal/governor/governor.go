@@ -114,6 +114,15 @@ func sum(loads []Load) (total Load) {
 	return total
 }
 
+// lastOf returns as few of the latest loads as cover a span of time.
+func lastOf(loads []Load, span time.Duration) []Load {
+	first := len(loads)
+	for ; first > 0 && span > 0; first-- {
+		span -= loads[first-1].Elapsed
+	}
+	return loads[first:]
+}
+
 // cost returns the seconds of CPU that tracing took.
 func (g *Governor) cost(l Load) float64 { return g.callsCost(l) + l.Own.Seconds() }
 
@@ -140,9 +149,7 @@ func (g *Governor) work(l Load) float64 {
 // last so much time, it calls sample, which may return a part of them.
 func (g *Governor) Step(load Load, sample func(time.Duration) []Stat) Decision {
 	g.recent, g.current, g.sinceShed = append(g.recent, load), g.current+1, g.sinceShed+load.Elapsed
-	for len(g.recent) > 1 && sum(g.recent[1:]).Elapsed >= time.Second {
-		g.recent = slices.Delete(g.recent, 0, 1)
-	}
+	g.recent = append(g.recent[:0], lastOf(g.recent, time.Second)...)
 	g.current = min(g.current, len(g.recent))
 	second, now := sum(g.recent), sum(g.recent[len(g.recent)-g.current:])
 	perSecond := g.allowance(second) / second.Elapsed.Seconds()
@@ -159,6 +166,7 @@ func (g *Governor) Step(load Load, sample func(time.Duration) []Stat) Decision {
 	case g.credit <= 0 || now.Elapsed < time.Second/4:
 		return Decision{Next: Interval}
 	}
+	now = sum(lastOf(g.recent[len(g.recent)-g.current:], time.Second/2))
 	var muted []*function
 	for _, f := range g.functions {
 		if f.muted {

@@ -1,0 +1,182 @@
+//go:build linux
+
+package bench_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/contrail/contrail/agent"
+	"github.com/contrail/contrail/internal/measure"
+)
+
+// plainWrite returns how long it takes to write size bytes into the page cache.
+func plainWrite(b *testing.B, size int) time.Duration {
+	data, path := make([]byte, size), filepath.Join(b.TempDir(), "plain")
+	for i := range data {
+		data[i] = byte(i)
+	}
+	defer os.Remove(path)
+	start := time.Now()
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		b.Fatal(err)
+	}
+	return time.Since(start)
+}
+
+// BenchmarkStream has one goroutine make calls for a second, at 60 million records
+// a second and then as fast as it can.
+func BenchmarkStream(b *testing.B) {
+	for name, rate := range map[string]float64{"60M": 61e6, "flat-out": 1e12} {
+		b.Run(name, func(b *testing.B) {
+			var records, dropped uint64
+			var elapsed time.Duration
+			for b.Loop() {
+				measure.Recording(b, only+",mode=stream,max_disk=1G", func() {
+					start := time.Now()
+					for made := 0.0; time.Since(start) < time.Second; {
+						if made < rate*time.Since(start).Seconds() {
+							callFramed(10_000)
+							made += 20_000
+						}
+					}
+					st := agent.ReadStatus()
+					records, dropped, elapsed = records+st.Records, dropped+st.Dropped, elapsed+time.Since(start)
+				})
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(records-dropped)/elapsed.Seconds()/1e6, "M-records/s")
+			b.ReportMetric(100*float64(dropped)/float64(records), "%-lost")
+			b.ReportMetric(float64(64<<20)/8/plainWrite(b, 64<<20).Seconds()/1e6, "M-records/s-plain-write")
+		})
+	}
+}
+
+// BenchmarkSnapshot writes a full ring of 64 MiB to a file.
+func BenchmarkSnapshot(b *testing.B) {
+	for name, fill := range map[string]func(){
+		"one-goroutine": func() { callFramed(5 << 20) },
+		"switching": func() {
+			var wg sync.WaitGroup
+			for range 10_000 {
+				wg.Go(func() {
+					for range 250 {
+						tracedFramed(1, 2)
+						runtime.Gosched()
+					}
+				})
+			}
+			wg.Wait()
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
+			best, plain := time.Hour, time.Hour
+			measure.Recording(b, only+",buffer_max=1024", func() {
+				fill()
+				for b.Loop() {
+					start := time.Now()
+					f, err := os.Create(filepath.Join(b.TempDir(), "snapshot"))
+					if err != nil || agent.Snapshot(f) != nil || f.Close() != nil {
+						b.Fatal("no snapshot", err)
+					}
+					best, plain = min(best, time.Since(start)), min(plain, plainWrite(b, 64<<20))
+					os.Remove(f.Name())
+				}
+			})
+			b.ReportMetric(float64(best), "ns/op")
+			b.ReportMetric(float64(best)/float64(plain), "x-plain-write")
+		})
+	}
+}
+
+// BenchmarkDelay has a goroutine serve one short request after another, and reports
+// the longest that one took while something else went on. The median over the
+// rounds leaves out the machine's own hiccups, which "nothing" shows.
+func BenchmarkDelay(b *testing.B) {
+	for _, c := range []struct {
+		name string
+		do   func() error
+	}{
+		{"nothing", func() error { time.Sleep(50 * time.Millisecond); return nil }},
+		{"repatch", func() error {
+			if _, err := agent.Unpatch(); err != nil {
+				return err
+			}
+			_, err := agent.Patch()
+			return err
+		}},
+		{"snapshot", func() error {
+			f, err := os.Create(filepath.Join(b.TempDir(), "snapshot"))
+			if err != nil {
+				return err
+			}
+			defer os.Remove(f.Name())
+			defer f.Close()
+			return agent.Snapshot(f)
+		}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			var worst []time.Duration
+			measure.Recording(b, "budget=off", func() {
+				callFramed(5 << 20)
+				for b.Loop() {
+					var done atomic.Bool
+					longest := make(chan time.Duration)
+					go func() {
+						var most time.Duration
+						for last := time.Now(); !done.Load(); runtime.Gosched() {
+							callFramed(1000)
+							now := time.Now()
+							most, last = max(most, now.Sub(last)), now
+						}
+						longest <- most
+					}()
+					time.Sleep(time.Millisecond)
+					err := c.do()
+					done.Store(true)
+					if worst = append(worst, <-longest); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+			b.ReportMetric(float64(measure.Quantile(worst, 0.5)), "ns/op")
+			b.ReportMetric(float64(measure.Quantile(worst, 1)), "worst-ns")
+		})
+	}
+}
+
+// BenchmarkLinkedButOff compares a tiny program that links the agent with one that does not.
+func BenchmarkLinkedButOff(b *testing.B) {
+	var paths [2]string
+	var sizes [2]int64
+	for i, tags := range []string{"", "agent"} {
+		paths[i] = filepath.Join(b.TempDir(), "hello")
+		if out, err := exec.Command("go", "build", "-tags", tags, "-o", paths[i], "./testdata/hello").CombinedOutput(); err != nil {
+			b.Fatalf("%v\n%s", err, out)
+		}
+		info, err := os.Stat(paths[i])
+		if err != nil {
+			b.Fatal(err)
+		}
+		sizes[i] = info.Size()
+	}
+	var times [2][]time.Duration
+	for b.Loop() {
+		for i := range 200 {
+			start := time.Now()
+			if err := exec.Command(paths[i%2]).Run(); err != nil {
+				b.Fatal(err)
+			}
+			times[i%2] = append(times[i%2], time.Since(start))
+		}
+	}
+	b.ReportMetric(float64(measure.Quantile(times[1], 0.5)-measure.Quantile(times[0], 0.5)), "ns/op")
+	b.ReportMetric(float64(measure.Quantile(times[0], 0.5)), "unlinked-ns")
+	b.ReportMetric(float64(sizes[1]-sizes[0])/1e6, "MB-added")
+}
