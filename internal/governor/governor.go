@@ -173,14 +173,14 @@ func (g *Governor) Step(load Load, sample func(time.Duration) []Stat) Decision {
 			muted = append(muted, f)
 		}
 	}
+	if len(muted) > 0 && g.untilTrial <= 0 {
+		g.trial = g.set(muted, false)
+		return Decision{Unmute: g.trial, Next: trialSpell}
+	}
 	if g.callsCost(now) < slack*g.room(now) {
 		if back, _ := g.choose(muted, now, target*g.room(now)-g.callsCost(now)); len(back) > 0 {
 			return Decision{Unmute: g.set(back, false), Next: afterShed}
 		}
-	}
-	if len(muted) > 0 && g.untilTrial <= 0 {
-		g.trial = g.set(muted, false)
-		return Decision{Unmute: g.trial, Next: trialSpell}
 	}
 	return Decision{Next: Interval}
 }
