@@ -26,6 +26,8 @@ var formats = []format{
 	{name: "raw", about: "a basic-mode XRay log", binary: true, write: convert.Raw},
 	{name: "yaml", about: "llvm-xray's YAML, a record to a line", endings: []string{".yaml", ".yml"}, write: convert.YAML},
 	{name: "trace_event", about: "JSON for Perfetto and chrome://tracing", endings: []string{".json"}, write: convert.TraceEvent},
+	{name: "pprof", about: "calls and wall time by stack, for go tool pprof", endings: []string{".pprof", ".prof", ".pb.gz"}, binary: true, write: convert.Pprof},
+	{name: "folded", about: "self time by stack, for flame-graph tools", endings: []string{".folded"}, write: convert.Folded},
 }
 
 type convertFlags struct {
