@@ -44,11 +44,11 @@ func BenchmarkAnalysis(b *testing.B) {
 			for _, command := range analysisCommands {
 				args := append(slices.Clone(command), log)
 				b.Run(command[0], func(b *testing.B) {
-					// llvm-xray's memory for trace_event grows with the square of the threads:
-					// 100,000 would take over 100 GB. It is timed on the same calls in 2,000.
+					// llvm-xray's memory for trace_event grows with the square of the threads, and
+					// even 2,000 of these exhaust a machine. It is timed on as many calls in 10.
 					peerArgs := args
 					if input.name == "goroutines" && command[0] == "convert" {
-						peerArgs = append(slices.Clone(command), analysisService(b, 2000, 3000))
+						peerArgs = append(slices.Clone(command), analysisService(b, 10, 600_000))
 					}
 					theirs := analysisRun(b, peer, peerArgs)
 					mine := analysisBest(b, ours, args)

@@ -32,7 +32,7 @@ func oldPIE(t testing.TB) []byte {
 	}
 	add(elf.Section64{Type: uint32(elf.SHT_STRTAB)}, []byte(names))
 	add(elf.Section64{Name: 1, Type: uint32(elf.SHT_PROGBITS), Addr: mapAddress}, sleds)
-	add(elf.Section64{Name: 16, Type: uint32(elf.SHT_RELA)}, [][3]uint64{
+	add(elf.Section64{Name: 16, Type: uint32(elf.SHT_PROGBITS)}, [][3]uint64{
 		{mapAddress, 8, function}, {mapAddress + 8, 8, function}, {mapAddress + 32, 8, function + 9}, {mapAddress + 40, 8, function},
 	})
 	add(elf.Section64{Type: uint32(elf.SHT_SYMTAB), Link: 1}, []elf.Sym64{{}, {Name: 26, Info: uint8(elf.STT_FUNC), Shndx: 1, Value: function}})

@@ -70,7 +70,21 @@ func (t *TopStacks) Offer(p *Profile) {
 	if p.Goroutine != nil {
 		goroutine = p.Goroutine.ID
 	}
+	// Among many goroutines, few have anything to add: one pass shows it.
+	var most PathStats
+	for _, path := range p.Paths {
+		s := &p.Stats[path]
+		most.Count, most.Parked = max(most.Count, s.Count), most.Parked|s.Parked
+		if s.Self > most.Self {
+			most.Self = s.Self
+		}
+		most.Waited += s.Waited
+	}
 	for i, list := range t.lists {
+		bound, count := most.measure(i, scale)
+		if count == 0 || t.isFull(list) && compareStacks(rankedStack{value: bound, goroutine: goroutine}, list[t.Limit-1]) > 0 {
+			continue
+		}
 		t.best = t.best[:0]
 		for order, path := range p.Paths {
 			value, count := p.Stats[path].measure(i, scale)
