@@ -18,6 +18,7 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		slowestCommand(),
 		viewCommand(),
+		diffCommand(),
 		runCommand(),
 		testCommand(),
 		buildCommand(),
@@ -27,6 +28,7 @@ func commands() []*cobra.Command {
 		graphCommand(),
 		graphDiffCommand(),
 		convertCommand(),
+		exportCommand(),
 		fdrDumpCommand(),
 		extractCommand(),
 		listCommand(),
