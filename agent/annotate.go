@@ -90,7 +90,6 @@ type region struct {
 const otherRegions = "(other regions)"
 
 func (t *regionTable) find(name string) *region {
-	defer logwriter.Hide()()
 	name = name[:min(len(name), records.MaxLabel)]
 	t.mu.RLock()
 	r := t.byName[name]
@@ -98,6 +97,7 @@ func (t *regionTable) find(name string) *region {
 	if r != nil {
 		return r
 	}
+	defer logwriter.Hide()()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.names) >= ring.MaxRegions-1 || t.text+len(name)+len(otherRegions) > ring.MaxRegionText {

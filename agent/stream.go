@@ -22,11 +22,16 @@ const (
 func (s *session) drain() {
 	g := s.ring.Geometry()
 	full := uint64(min(g.Buffers*g.BufferSize/8, s.saver.Fit()/2))
-	timer, last := time.NewTimer(drainPoll), time.Now()
+	timer, last := time.NewTimer(0), time.Now()
 	defer timer.Stop()
 	var accounts []bufferqueue.Account
-	var calls uint64
+	var seen uint64
 	for {
+		select {
+		case <-s.done:
+			return
+		case <-timer.C:
+		}
 		var waiting uint64
 		accounts = s.ring.Accounts(accounts[:0])
 		for _, a := range accounts {
@@ -35,22 +40,28 @@ func (s *session) drain() {
 		due := waiting >= full
 		if !due && time.Since(last) >= partAge {
 			now := s.totals().records
-			due, calls, last = now != calls, now, time.Now()
+			due, seen, last = now != seen, now, time.Now()
 		}
+		wait := drainPoll
 		if due {
-			s.saveInBackground(s.streamer, flush.Request{Request: history.Request{More: true}, Cause: records.CauseStream})
-			for cpu, p := range s.streamer.Positions() {
-				s.queue.Drained(cpu, p.Bytes)
+			// Less than expected means that the rest is too young for the threshold to be final.
+			if wait, last = 0, time.Now(); s.writePart() < full/2 {
+				wait = max(drainPoll, s.config.Threshold)
 			}
-			last = time.Now()
 		}
-		if timer.Reset(drainPoll); due && s.config.Threshold == 0 {
-			timer.Reset(0)
-		}
-		select {
-		case <-s.done:
-			return
-		case <-timer.C:
-		}
+		timer.Reset(wait)
 	}
+}
+
+// writePart writes a part, frees the buffers in it, and returns how many bytes that was.
+func (s *session) writePart() (freed uint64) {
+	for _, p := range s.streamer.Positions() {
+		freed -= p.Bytes
+	}
+	s.saveInBackground(s.streamer, flush.Request{Request: history.Request{More: true}, Cause: records.CauseStream})
+	for cpu, p := range s.streamer.Positions() {
+		s.queue.Drained(cpu, p.Bytes)
+		freed += p.Bytes
+	}
+	return freed
 }
