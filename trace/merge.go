@@ -3,6 +3,7 @@ package trace
 import (
 	"cmp"
 	"iter"
+	"math/bits"
 	"slices"
 )
 
@@ -24,7 +25,7 @@ const (
 // while the caller works on one.
 func (t *Trace) Records(f Filter, order Order) iter.Seq[[]Record] {
 	return func(yield func([]Record) bool) {
-		const batchSize, batches = 4096, 4
+		const batchSize, batches = 2048, 4
 		m := &merger{sieve: t.newSieve(f), full: make(chan []Record, batches), free: make(chan []Record, batches)}
 		for range batches - 1 {
 			m.free <- make([]Record, 0, batchSize)
@@ -89,7 +90,7 @@ func (m *merger) open(g *Goroutine, peers int) *cursor {
 	} else {
 		c = newCursor(m.sieve)
 	}
-	const buffered = 1 << 15 // records in all cursors, so that they stay in the cache
+	const buffered = 1 << 13 // records in all cursors, so that they stay in the cache
 	c.begin(g, min(max(buffered/(peers+1), 4), 512))
 	return c
 }
@@ -132,15 +133,15 @@ func (m *merger) byRuns(t *Trace) bool {
 	return !slices.ContainsFunc(cursors, func(c *cursor) bool { return !m.drain(c) })
 }
 
-// A head is a cursor in the heap, with the time of its next record.
-type head struct {
-	time   uint64
-	rank   int // breaks ties
-	cursor *cursor
-}
+// A head stands in the heap for a goroutine, with the time of its next record.
+type head struct{ time, index uint64 }
 
-func (h *head) before(other *head) bool {
-	return h.time < other.time || h.time == other.time && h.rank < other.rank
+// precedes returns 1 if h comes before other, or else 0. It has no branch, since
+// none could be predicted.
+func (h head) precedes(other head) int {
+	_, borrow := bits.Sub64(h.index, other.index, 0)
+	_, borrow = bits.Sub64(h.time, other.time, borrow)
+	return int(borrow)
 }
 
 // byTime opens a goroutine only when its turn comes, so memory goes by how many
@@ -155,29 +156,34 @@ func (m *merger) byTime(waiting []*Goroutine) bool {
 	}
 	slices.SortStableFunc(waiting, func(a, b *Goroutine) int { return cmp.Compare(first(a), first(b)) })
 	var heap []head
+	var due uint64 // when the first of waiting begins
+	cursors := make([]*cursor, len(m.sieve.trace.Goroutines))
 	for len(waiting) > 0 || len(heap) > 0 {
-		if len(waiting) > 0 && (len(heap) == 0 || first(waiting[0]) <= heap[0].time) {
+		if len(waiting) > 0 && (len(heap) == 0 || due <= heap[0].time) {
 			c := m.open(waiting[0], len(heap))
 			if c.fill() {
-				heap = append(heap, head{c.buffer[0].Time, waiting[0].Index, c})
+				cursors[waiting[0].Index], heap = c, append(heap, head{c.buffer[0].Time, uint64(waiting[0].Index)})
 				siftUp(heap, len(heap)-1)
 			} else {
 				m.idle = append(m.idle, c)
 			}
-			waiting = waiting[1:]
+			if waiting = waiting[1:]; len(waiting) > 0 {
+				due = first(waiting[0])
+			}
 			continue
 		}
-		c := heap[0].cursor
+		c := cursors[heap[0].index]
 		if !m.take(c) {
 			return false
 		}
 		if c.fill() {
-			heap[0].time = c.buffer[c.next].Time
-		} else {
-			m.idle = append(m.idle, c)
-			heap[0], heap = heap[len(heap)-1], heap[:len(heap)-1]
+			replaceTop(heap, head{c.buffer[c.next].Time, heap[0].index})
+			continue
 		}
-		siftDown(heap)
+		last := heap[len(heap)-1]
+		if m.idle, heap = append(m.idle, c), heap[:len(heap)-1]; len(heap) > 0 {
+			replaceTop(heap, last)
+		}
 	}
 	return true
 }
@@ -185,19 +191,22 @@ func (m *merger) byTime(waiting []*Goroutine) bool {
 // The heap is written out because container/heap costs a call for each comparison.
 
 func siftUp(heap []head, i int) {
-	for parent := (i - 1) / 2; i > 0 && heap[i].before(&heap[parent]); i, parent = parent, (parent-1)/2 {
+	for parent := (i - 1) / 2; i > 0 && heap[i].precedes(heap[parent]) != 0; i, parent = parent, (parent-1)/2 {
 		heap[i], heap[parent] = heap[parent], heap[i]
 	}
 }
 
-func siftDown(heap []head) {
-	for i, child := 0, 1; child < len(heap); i, child = child, 2*child+1 {
-		if child+1 < len(heap) && heap[child+1].before(&heap[child]) {
-			child++
+// replaceTop takes out the first head and puts in h.
+func replaceTop(heap []head, h head) {
+	i := 0
+	for child := 1; child < len(heap); i, child = child, 2*child+1 {
+		if child+1 < len(heap) {
+			child += heap[child+1].precedes(heap[child])
 		}
-		if !heap[child].before(&heap[i]) {
-			return
+		if h.precedes(heap[child]) != 0 {
+			break
 		}
-		heap[i], heap[child] = heap[child], heap[i]
+		heap[i] = heap[child]
 	}
+	heap[i] = h
 }

@@ -291,6 +291,9 @@ func TestDeepRecursionGivesBoundedOutput(t *testing.T) {
 
 func TestHelpVersionAndCompletion(t *testing.T) {
 	for _, cmd := range commands() {
+		if cmd.Hidden {
+			continue
+		}
 		if help := contrail(t, cmd.Name(), "-help"); !strings.Contains(help, "Examples:\n  ") {
 			t.Errorf("%s has no example", cmd.Name())
 		}

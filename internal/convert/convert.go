@@ -36,7 +36,7 @@ func (j *Job) name(id uint32) string {
 // stream writes head and then what encode appends for each record. Reading,
 // encoding and writing each have a goroutine.
 func (j *Job) stream(w io.Writer, head []byte, encode func([]byte, *trace.Record) []byte) error {
-	const chunkSize, chunks = 256 << 10, 4
+	const chunkSize, chunks = 128 << 10, 3
 	full, free := make(chan []byte, chunks), make(chan []byte, chunks)
 	for range chunks - 1 {
 		free <- make([]byte, 0, 2*chunkSize)

@@ -36,12 +36,19 @@ func (m *micros) append(b []byte, ticks uint64) []byte {
 	hi, lo := bits.Mul64(ticks-m.second, m.perSecond)
 	lo, carry := bits.Add64(lo, m.frequency/2, 0)
 	units, _ := bits.Div64(hi+carry, lo, m.frequency)
-	// A leading 1 makes the zeros after it come out, and is then dropped.
-	var room [20]byte
-	digits := strconv.AppendUint(room[:0], m.perSecond+min(units, m.perSecond-1), 10)[1:]
-	whole := digits[:len(digits)-m.decimals]
-	for len(m.text) == 0 && len(whole) > 1 && whole[0] == '0' {
-		whole = whole[1:]
+	units = min(units, m.perSecond-1)
+	whole, fraction := units/10_000, units%10_000
+	if m.decimals == 3 {
+		whole, fraction = units/1000, units%1000*10
 	}
-	return append(append(append(append(b, m.text...), whole...), '.'), digits[len(digits)-m.decimals:]...)
+	if len(m.text) == 0 {
+		b = strconv.AppendUint(b, whole, 10)
+	} else {
+		b = appendPair(appendPair(appendPair(append(b, m.text...), whole/10_000), whole/100%100), whole%100)
+	}
+	b = appendPair(appendPair(append(b, '.'), fraction/100), fraction%100)
+	return b[:len(b)-4+m.decimals]
 }
+
+// appendPair appends a number below 100 as two digits.
+func appendPair(b []byte, n uint64) []byte { return append(b, '0'+byte(n)/10, '0'+byte(n)%10) }

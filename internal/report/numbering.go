@@ -31,7 +31,7 @@ func (n *Numbering) Number(key uint64) int {
 
 func (n *Numbering) search(key uint64) int {
 	// A key that is not in its own slot costs a mispredicted branch, so a small table stays sparse.
-	if count := len(n.Keys); count+min(7*count, max(count, 1<<16)) >= len(n.slots) {
+	if count := len(n.Keys); count+min(7*count, max(count, 1<<12)) >= len(n.slots) {
 		n.grow()
 	}
 	s, probes := n.find(key)
