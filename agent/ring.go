@@ -41,13 +41,12 @@ const defaultRing = 64 << 20
 // returns the lines to print if the session starts.
 func (s *session) makeRing() (notes []string, err error) {
 	ringDir := cmp.Or(s.config.RingDir, "/dev/shm")
-	salvage.Sweep{RingDir: ringDir, Dir: s.dir, Program: s.info.Program, Report: func(path string, err error) {
-		if path != "" {
-			flushes.Inc()
-			notes = append(notes, "an earlier run died; its last calls are in "+path)
-		} else {
+	salvage.Sweep{RingDir: ringDir, Dir: s.dir, Program: s.info.Program, Report: func(path string, alone bool, err error) {
+		if path == "" {
 			failures.Inc()
 			notes = append(notes, fmt.Sprintf("cannot save the ring of an earlier run: %v", err))
+		} else if flushes.Inc(); alone { // a child's output may be its parent's input
+			notes = append(notes, "an earlier run died; its last calls are in "+path)
 		}
 	}}.Run()
 

@@ -114,7 +114,8 @@ func (r *Ring) free(dir string) error {
 type Sweep struct {
 	RingDir, Dir, Program string
 	// Report is told of each trace of this program that is saved, and of each failure.
-	Report func(path string, err error)
+	// Alone is false if another process of the program records in Dir.
+	Report func(path string, alone bool, err error)
 }
 
 // Dead rings of other programs, or of other folders, wait for their own next
@@ -125,7 +126,8 @@ const patience = 2
 // whose pointer is gone has been given up with its folder, and is freed.
 func (s Sweep) Run() {
 	var others, failed []*Ring
-	for _, r := range s.claim() {
+	dead, alone := s.claim()
+	for _, r := range dead {
 		defer r.Close()
 		_, err := os.Lstat(filepath.Join(r.Dir, ring.FileName(&r.Info)))
 		_, errHere := os.Lstat(filepath.Join(s.Dir, ring.FileName(&r.Info)))
@@ -133,7 +135,7 @@ func (s Sweep) Run() {
 		// A restarted container may keep the ring and lose the folder.
 		case r.Info.Program == s.Program && (errHere == nil || gone && !r.Local()):
 			path, err := r.Save(s.Dir, folder.Create)
-			if s.Report(path, err); path == "" {
+			if s.Report(path, alone, err); path == "" {
 				failed = append(failed, r)
 			}
 		case gone && r.Local():
@@ -156,7 +158,8 @@ func (s Sweep) Run() {
 
 // claim opens and locks the dead rings, the newest first. It removes what is left
 // of rings that were never finished or that a reboot took.
-func (s Sweep) claim() (dead []*Ring) {
+func (s Sweep) claim() (dead []*Ring, alone bool) {
+	alone = true
 	paths := map[string]bool{}
 	pointers, _ := Pointers(s.Dir)
 	for _, pointer := range pointers {
@@ -182,6 +185,7 @@ func (s Sweep) claim() (dead []*Ring) {
 		}
 		switch r, alive, err := ring.Open(path, os.Geteuid(), true); {
 		case err == nil && alive:
+			alone = alone && (r.Info.Program != s.Program || r.Dir != s.Dir)
 			r.Close()
 		case err == nil:
 			dead = append(dead, &Ring{Ring: r})
@@ -190,7 +194,7 @@ func (s Sweep) claim() (dead []*Ring) {
 		}
 	}
 	slices.SortFunc(dead, func(a, b *Ring) int { return int(int64(b.Wall(b.Heartbeat())-a.Wall(a.Heartbeat())) / 1e6) })
-	return dead
+	return dead, alone
 }
 
 func stale(path string, age time.Duration) bool {

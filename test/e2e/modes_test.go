@@ -4,6 +4,7 @@ package e2e_test
 
 import (
 	"encoding/json"
+	"flag"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,23 +18,27 @@ import (
 	"github.com/contrail/contrail/trace"
 )
 
+var allModes = flag.Bool("modes", os.Getenv("CI") != "", "test every kind of build, most of which compile the standard library anew")
+
 func modes(t *testing.T) []mode {
-	if testing.Short() || runtime.GOARCH != "amd64" {
-		return []mode{plain}
+	quick := []mode{
+		plain,
+		{name: "stripped", flags: []string{"-ldflags=-s -w"}},
+		{name: "cgo", flags: []string{"-tags=withcgo", "-ldflags=-linkmode=external"}, needs: "gcc"},
+		{name: "cover", flags: []string{"-cover"}},
+	}
+	if !*allModes || runtime.GOARCH != "amd64" {
+		return quick
 	}
 	arm := func(name string, env []string, flags ...string) mode {
 		return mode{name: name, flags: flags, env: append(env, "GOARCH=arm64", "CGO_ENABLED=0"), emulator: "qemu-aarch64", needs: "qemu-aarch64"}
 	}
 	next := []string{"GOTOOLCHAIN=go1.27.3"}
-	return []mode{
-		plain,
-		{name: "stripped", flags: []string{"-ldflags=-s -w"}},
+	return append(quick, []mode{
 		{name: "trimpath", flags: []string{"-trimpath"}},
 		{name: "pie", flags: []string{"-buildmode=pie"}},
-		{name: "cgo", flags: []string{"-tags=withcgo", "-ldflags=-linkmode=external"}, needs: "gcc"},
 		{name: "cgo-pie", flags: []string{"-tags=withcgo", "-buildmode=pie", "-ldflags=-linkmode=external -s -w"}, needs: "gcc"},
 		{name: "race", flags: []string{"-race"}, needs: "gcc"},
-		{name: "cover", flags: []string{"-cover"}},
 		{name: "cover-atomic", flags: []string{"-cover", "-covermode=atomic"}},
 		{name: "pgo", flags: []string{"-pgo=" + profile(t)}},
 		{name: "unoptimised", flags: []string{"-gcflags=all=-N -l"}},
@@ -42,7 +47,7 @@ func modes(t *testing.T) []mode {
 		arm("arm64", nil),
 		arm("arm64-unoptimised", nil, "-gcflags=all=-N -l"),
 		arm("arm64-go1.27", next),
-	}
+	}...)
 }
 
 // profile has the subject profile itself, for a build with PGO.

@@ -158,7 +158,7 @@ func (s suite) compare() (t tally, report string, err error) {
 		case test == "" && slices.ContainsFunc(differing, func(other string) bool { return strings.HasPrefix(other, name+" ") }):
 			continue // its tests are the difference
 		case test != "" && s.agreesAgain(name, pkg, test, settings):
-			reason = "flaky: the results agree when it is run again"
+			reason = "the results agree when it is run again; traced, it printed:\n" + output[name]
 		default:
 			reason, err = "UNEXPLAINED\n"+output[name], fmt.Errorf("%s gives another result when traced", s.name)
 		}
