@@ -36,8 +36,9 @@ func (g guard) admit(w http.ResponseWriter, r *http.Request) error {
 	// A page does not know the token, and a browser never adds a bearer token by itself.
 	if g.token != nil {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		given := sha256.Sum256([]byte(strings.TrimSpace(token)))
-		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(given[:], g.token[:]) != 1 {
+		token = strings.TrimSpace(token)
+		given := sha256.Sum256([]byte(token))
+		if !strings.EqualFold(scheme, "Bearer") || token == "" || subtle.ConstantTimeCompare(given[:], g.token[:]) != 1 {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="contrail"`)
 			return refuse(http.StatusUnauthorized, "send the token in the header Authorization: Bearer TOKEN")
 		}
