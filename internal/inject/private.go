@@ -14,6 +14,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	// Only the agent uses it. Importing it has the build of the command put it in the
+	// module cache, beside the agent's other modules, so that download needs no network.
+	_ "go.uber.org/atomic"
 	"golang.org/x/mod/modfile"
 
 	"github.com/contrail/contrail"
@@ -60,22 +63,26 @@ func (b *Build) privateCopy() (string, error) {
 		archive, err := release.ReadFile("release/agent.zip")
 		if err != nil {
 			var made bytes.Buffer
-			if err := WriteArchive(&made, b.stderr); err != nil {
+			if err := WriteArchive(&made, filepath.Join(b.env.GOROOT, "bin", "go"), b.stderr); err != nil {
 				return err
 			}
 			archive = made.Bytes()
 		}
-		files, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
-		if err != nil {
-			return err
-		}
-		return os.CopyFS(dir, files)
+		return unpack(archive, dir)
 	})
 }
 
-// WriteArchive writes the private module as a zip file. It downloads the modules
-// that the agent imports, unless the module cache has them.
-func WriteArchive(w, stderr io.Writer) error {
+func unpack(archive []byte, dir string) error {
+	files, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
+	if err != nil {
+		return err
+	}
+	return os.CopyFS(dir, files)
+}
+
+// WriteArchive writes the private module as a zip file. It has the go command
+// download the modules that the agent imports, unless the module cache has them.
+func WriteArchive(w io.Writer, goCommand string, stderr io.Writer) error {
 	goMod, err := contrail.Source.ReadFile("go.mod")
 	if err != nil {
 		return err
@@ -96,7 +103,7 @@ func WriteArchive(w, stderr io.Writer) error {
 		},
 		open: func(module string) (files fs.FS, err error) {
 			if fetched[module] == nil {
-				fetched[module], err = download(module, stderr)
+				fetched[module], err = download(goCommand, module, stderr)
 			}
 			return fetched[module], err
 		},
@@ -110,7 +117,7 @@ func WriteArchive(w, stderr io.Writer) error {
 
 // download returns the files of the version of a module that Contrail requires,
 // checked against Contrail's go.sum.
-func download(module string, stderr io.Writer) (fs.FS, error) {
+func download(goCommand, module string, stderr io.Writer) (fs.FS, error) {
 	dir, err := os.MkdirTemp("", "contrail-download-")
 	if err != nil {
 		return nil, err
@@ -122,7 +129,7 @@ func download(module string, stderr io.Writer) (fs.FS, error) {
 			return nil, err
 		}
 	}
-	cmd := exec.Command("go", "mod", "download", "-json", "-modfile=go.mod", module)
+	cmd := exec.Command(goCommand, "mod", "download", "-json", "-modfile=", "-overlay=", module) // whatever GOFLAGS says
 	cmd.Dir, cmd.Stderr = dir, stderr
 	cmd.Env = append(cmd.Environ(), "GOWORK=off")
 	out, err := output(cmd)
