@@ -7,19 +7,24 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/contrail/contrail/internal/display"
 	"github.com/contrail/contrail/internal/report"
 	"github.com/contrail/contrail/trace"
 )
 
 // TraceEvent writes the JSON that Perfetto and Chrome's trace viewer read, laid
-// out as llvm-xray does it.
+// out as llvm-xray does it. Contrail's own traces differ in one way: ids and times
+// are numbers, not strings, since Perfetto names a track after an id that is a string.
 func TraceEvent(w io.Writer, j *Job) error {
 	e := &eventEncoder{Job: j, tracks: make([]track, len(j.Trace.Goroutines)), clock: newMicros(j.Trace)}
+	if j.Trace.Info == nil {
+		e.quote = `"`
+	}
 	e.names.spell = func(id uint32) []byte { return appendJSON(nil, j.name(id)) }
 	if err := j.stream(w, []byte("{\n  \"traceEvents\": ["), e.encode); err != nil {
 		return err
 	}
-	b := []byte("\n  ],\n  \"displayTimeUnit\": \"ns\",\n  \"stackFrames\": {")
+	b := append(e.markTrigger(nil), "\n  ],\n  \"displayTimeUnit\": \"ns\",\n  \"stackFrames\": {"...)
 	for path := range e.tree.Len() {
 		if path > 0 {
 			b = append(b, ',')
@@ -43,13 +48,20 @@ type eventEncoder struct {
 	tree   report.Tree
 	names  spelling
 	clock  micros
-	begun  bool // an event has been written
+	quote  string // around ids and times
+	begun  bool   // an event has been written
 }
 
 // A track is what is kept of a goroutine from one record to the next.
 type track struct {
-	ids  []byte // the text from the phase's closing quote to the time's opening one
-	path int    // of the innermost open call
+	ids  []byte       // the text between the phase and the time
+	path int          // of the innermost open call
+	tags []pendingTag // of the open calls, outermost first
+}
+
+type pendingTag struct {
+	path int
+	trace.Tag
 }
 
 func (e *eventEncoder) encode(b []byte, r *trace.Record) []byte {
@@ -76,11 +88,47 @@ func (e *eventEncoder) encode(b []byte, r *trace.Record) []byte {
 		return b // viewers draw a call without an end as such
 	default:
 		b = appendFrame(e.open(b, e.names.of(r.Func), 'E', t, r.Time), t.path)
-		if t.path = e.tree.Parent(t.path); !r.State.Complete() || r.State == trace.Unwound {
-			b = append(append(append(b, `, "args" : { "state" : "`...), r.State.String()...), `" }`...)
+		if len(t.tags) > 0 || r.State != trace.Returned {
+			b = t.appendOutcome(b, r.State)
 		}
+		t.path = e.tree.Parent(t.path)
 	}
 	return append(b, " }"...)
+}
+
+// appendOutcome appends the arguments of a call's end, which viewers show with
+// the call: its tags, and its state if that is unusual.
+func (t *track) appendOutcome(b []byte, state trace.State) []byte {
+	own := len(t.tags)
+	for own > 0 && t.tags[own-1].path == t.path {
+		own--
+	}
+	before, after := `, "args" : { `, ""
+	if !state.Complete() || state == trace.Unwound {
+		b, before, after = fmt.Appendf(b, `%s"state" : "%s"`, before, state), ", ", " }"
+	}
+	before += `"tags" : { `
+	for _, tag := range t.tags[own:] {
+		b = appendJSON(append(appendJSON(append(b, before...), tag.Key), " : "...), tag.Value)
+		before, after = ", ", " } }"
+	}
+	t.tags = t.tags[:own]
+	return append(b, after...)
+}
+
+// markTrigger flags, across all tracks, the start of the call that set off a snapshot.
+func (e *eventEncoder) markTrigger(b []byte) []byte {
+	if e.Trace.Info == nil || e.Trace.Info.Trigger.Function == "" {
+		return b
+	}
+	trigger := e.Trace.Info.Trigger
+	g := e.Trace.Goroutine(trigger.Goroutine)
+	if g == nil || e.tracks[g.Index].ids == nil { // a filter left it out
+		return b
+	}
+	name := fmt.Sprintf("trigger: %s passed %s in goroutine %d", trigger.Function, trigger.Limit, g.ID)
+	b = e.open(b, appendJSON(nil, name), 'i', &e.tracks[g.Index], max(trigger.Start, e.Trace.Start))
+	return append(b, `, "s" : "g", "cat" : "trigger" }`...)
 }
 
 // openTrack prepares for a goroutine's first record. A Go trace gets its tracks named.
@@ -89,8 +137,8 @@ func (e *eventEncoder) openTrack(b []byte, t *track, g *trace.Goroutine) []byte 
 	if e.Trace.Header.Version < 3 {
 		process = 1
 	}
-	t.path, t.ids = report.Root, make([]byte, 0, 64)
-	t.ids = append(appendField(appendField(t.ids, `", "tid" : "`, uint64(thread(g))), `", "pid" : "`, process), `", "ts" : "`...)
+	t.path = report.Root
+	t.ids = fmt.Appendf(make([]byte, 0, 64), `", "tid" : %[1]s%[2]d%[1]s, "pid" : %[1]s%[3]d%[1]s, "ts" : %[1]s`, e.quote, thread(g), process)
 	if e.Trace.Info == nil {
 		return b
 	}
@@ -103,14 +151,11 @@ func (e *eventEncoder) openTrack(b []byte, t *track, g *trace.Goroutine) []byte 
 }
 
 func (e *eventEncoder) event(b []byte, t *track, event *trace.Event, at uint64) []byte {
-	name, category := event.Name, "event"
-	switch {
-	case event.Kind == trace.EventTag:
-		category = "tag"
-	case event.Kind == trace.EventTyped:
-		name = "typed event " + strconv.Itoa(int(event.Type))
-	case name == "":
-		name = "event"
+	name, category := display.EventName(*event), "event"
+	if event.Kind == trace.EventTag {
+		if category = "tag"; t.path != report.Root {
+			t.tags = append(t.tags, pendingTag{t.path, trace.Tag{Key: event.Name, Value: event.Data}})
+		}
 	}
 	b = fmt.Appendf(e.open(b, appendJSON(nil, name), 'i', t, at), `, "s" : "t", "cat" : "%s", "args" : { "data" : `, category)
 	return append(appendJSON(b, event.Data), " }"...)
@@ -123,7 +168,7 @@ func (e *eventEncoder) open(b, name []byte, phase byte, t *track, at uint64) []b
 	}
 	e.begun = true
 	b = append(append(append(b, "\n    { \"name\" : "...), name...), `, "ph" : "`...)
-	return append(e.clock.append(append(append(b, phase), t.ids...), at), '"')
+	return append(e.clock.append(append(append(b, phase), t.ids...), at), e.quote...)
 }
 
 func appendFrame(b []byte, path int) []byte {
