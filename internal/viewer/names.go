@@ -1,0 +1,50 @@
+package viewer
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/contrail/contrail/internal/display"
+)
+
+// longText bounds a name or payload that the page shows in full.
+const longText = 4096
+
+// text cuts s to about length bytes, and escapes what is not printable.
+func text(s string, length int) string {
+	if len(s) > length {
+		s = strings.ToValidUTF8(s[:length], "") + "…"
+	}
+	return display.Safe(s)
+}
+
+// A function is what the page shows of one.
+type function struct {
+	Name   string `json:"name"`
+	Short  string `json:"short"`
+	Where  string `json:"where,omitempty"`
+	Sought bool   `json:"sought,omitempty"` // the search matches it
+}
+
+func (f *function) sought(q *query, id uint32) { f.Sought = q != nil && q.has(id) }
+
+// names holds the functions that an answer speaks of.
+type names map[uint32]*function
+
+func (x *index) function(id uint32) *function {
+	f := x.trace.Function(id)
+	name := text(f.Name, longText)
+	out := &function{Name: name, Short: display.ShortName(name)}
+	if f.File != "" {
+		out.Where = text(f.File, longText) + ":" + strconv.Itoa(f.Line)
+	}
+	return out
+}
+
+// name adds a function to an answer's names.
+func (x *index) name(to names, id uint32) *function {
+	if to[id] == nil {
+		to[id] = x.function(id)
+	}
+	return to[id]
+}

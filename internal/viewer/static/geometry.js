@@ -1,0 +1,43 @@
+// Where things stand on the timeline, in CSS pixels.
+
+/** @import {Lane, Span} from "./types.js" */
+
+export const ROW = 19;
+export const RULER = 24;
+export const MUTED_STRIP = 17;
+export const SCROLLBAR = 10;
+/** A lane's title row, with the gap above it. */
+export const TITLE = 25;
+
+/** @typedef {Span & {depth: number, func: number, seq: number, count: number, state: number}} Box */
+/** @typedef {Omit<Lane, "boxes"> & {boxes: Box[], top: number, height: number}} PlacedLane */
+
+/**
+ * Unpacks lanes, and stacks them from a top of 0.
+ * @param {Lane[]} lanes
+ * @returns {PlacedLane[]}
+ */
+export function stack(lanes) {
+  let top = 0;
+  return lanes.map((lane) => {
+    const boxes = [];
+    for (let i = 0; i < lane.boxes.length; i += 7) {
+      const [start, ticks, depth, func, seq, count, state] = lane.boxes.slice(i, i + 7);
+      boxes.push({ start, end: start + ticks, depth, func, seq, count, state });
+    }
+    const height = TITLE + ROW * (lane.folded ? Math.min(lane.depths, 1) : lane.depths);
+    top += height;
+    return { ...lane, boxes, top: top - height, height };
+  });
+}
+
+/**
+ * Returns the function from times to pixels. It stops a little outside the
+ * screen, since a canvas draws huge shapes badly.
+ * @param {Span} view
+ * @param {number} width
+ */
+export function scale({ start, end }, width) {
+  const factor = width / (end - start);
+  return (/** @type {number} */ time) => Math.max(-20, Math.min((time - start) * factor, width + 20));
+}

@@ -1,0 +1,144 @@
+package viewer
+
+import (
+	"context"
+	"slices"
+	"sort"
+	"strconv"
+
+	"github.com/contrail/contrail/trace"
+)
+
+// walkBudget bounds the calls walked for one screen, and so the time that a zoom takes.
+const walkBudget = 3_000_000
+
+// A timeline is what a screen shows, and half a screen above and below it.
+type timeline struct {
+	Lanes []laneView `json:"lanes"`
+	// Active counts the lanes that have anything in the range, and Before those of them above Lanes.
+	Active    int         `json:"active"`
+	Before    int         `json:"before"`
+	Anchor    int         `json:"anchor"`
+	Lost      []span      `json:"lost"`
+	Muted     []mutedBand `json:"muted"`
+	Functions names       `json:"functions"`
+}
+
+// A laneView takes a row for its title and one for each depth, or just one if it is folded.
+type laneView struct {
+	Index  int     `json:"index"`
+	ID     string  `json:"id"`
+	Root   string  `json:"root"`
+	Depths int     `json:"depths"`
+	Folded bool    `json:"folded"`
+	Boxes  []int64 `json:"boxes"` // boxFields numbers for each
+	Marks  []mark  `json:"marks"`
+	Lost   []span  `json:"lost"`
+}
+
+func (v *laneView) rows() int {
+	if v.Folded {
+		return 1 + min(v.Depths, 1)
+	}
+	return 1 + v.Depths
+}
+
+// A mark is an event or a tag, with the count of those too close to it to draw.
+type mark struct {
+	At    int64  `json:"at"`
+	Lane  int    `json:"lane"`
+	Seq   int    `json:"seq"`
+	Tag   bool   `json:"tag"`
+	Name  string `json:"name"`
+	Data  string `json:"data"`
+	Count int    `json:"count"`
+}
+
+// mark cuts the event's texts to a length.
+func (e *event) mark(lane, length int) mark {
+	name := e.Name
+	if e.Kind == trace.EventTyped {
+		name = "type " + strconv.Itoa(int(e.Type))
+	}
+	return mark{e.at, lane, e.owner, e.Kind == trace.EventTag, text(name, length), text(e.Data, length), 1}
+}
+
+// timeline answers for a range of time and a screen of width pixels and some
+// rows. The title of the anchor lane is skip rows above the screen's top.
+func (s *Server) timeline(ctx context.Context, p *params) (any, error) {
+	view, width, rows := p.span(s.window), p.integer("width", 1, 16384, 1000), p.integer("rows", 1, 500, 40)
+	skip, anchor := p.integer("skip", -1000, 1<<30, 0), p.integer("lane", 0, int64(len(s.lanes)), 0)
+	foldAll, toggled := p.Has("compact"), p.integers("toggled")
+	rank := p.integer("rank", 0, int64(len(s.lanes)), -1)
+	if p.err != nil {
+		return nil, p.err
+	}
+	var active []int
+	for i := range s.lanes {
+		if s.lanes[i].overlaps(view) {
+			active = append(active, i)
+		}
+	}
+	if rank < 0 {
+		rank = sort.SearchInts(active, anchor)
+	}
+	rank = max(min(rank, len(active)-1), 0)
+	pack := packer{view: view, pixel: max(float64(view.ticks()), 1) / float64(width), sought: s.query(p.Get("q")), seen: make(map[uint32]bool)}
+	out := timeline{Lanes: []laneView{}, Active: len(active), Before: rank, Anchor: anchor}
+	budget := walkBudget
+	draw := func(i, top, bottom int) laneView {
+		v := laneView{Index: i, Folded: foldAll != slices.Contains(toggled, i)}
+		if pack.top, pack.bottom = max(top, 0), bottom; v.Folded {
+			pack.top, pack.bottom = 0, 1
+		}
+		budget -= s.drawLane(&v, &pack, budget/4)
+		return v
+	}
+	// Lanes on the screen come first, and so get most of the budget.
+	margin := rows/2 + 1
+	for i, y := rank, -skip; i < len(active) && (i == rank || y < rows+margin) && ctx.Err() == nil; i++ {
+		v := draw(active[i], -margin-y, rows+margin-y)
+		out.Lanes, out.Anchor, y = append(out.Lanes, v), active[rank], max(y+v.rows(), -margin)
+	}
+	for y := -skip; out.Before > 0 && y > -margin && ctx.Err() == nil; {
+		out.Before--
+		// Its height is not yet known, so the rows at its bottom may take a second go.
+		room := y + margin
+		v := draw(active[out.Before], 0, room)
+		if v.rows()-1 > room {
+			v = draw(v.Index, v.Depths-room, v.Depths)
+		}
+		out.Lanes, y = slices.Insert(out.Lanes, 0, v), y-v.rows()
+	}
+	out.Lost, out.Muted = s.bands(s.holes, view, pack.pixel), s.mutedBands(view, width)
+	out.Functions = make(names)
+	for id := range pack.seen {
+		s.name(out.Functions, id).sought(pack.sought, id)
+	}
+	return out, ctx.Err()
+}
+
+func (s *Server) drawLane(v *laneView, p *packer, budget int) (walked int) {
+	const markWidth, markText = 8, 100
+	l := &s.lanes[v.Index]
+	v.Boxes, walked = p.pack(s.index, l, budget)
+	v.ID, v.Depths, v.Marks = s.goroutineID(v.Index), p.depths, []mark{}
+	v.Lost = s.bands(l.goroutine.Holes(), p.view, p.pixel)
+	if l.root.Seq >= 0 {
+		v.Root = s.function(l.root.Func).Short
+	}
+	for i := range l.events {
+		switch e, n := &l.events[i], len(v.Marks); {
+		case e.at < p.view.Start || e.at > p.view.End:
+		case n > 0 && float64(e.at-v.Marks[n-1].At) < markWidth*p.pixel:
+			v.Marks[n-1].Count++
+		default:
+			v.Marks = append(v.Marks, e.mark(v.Index, markText))
+		}
+	}
+	return walked
+}
+
+func (s *Server) goroutineID(lane int) string {
+	return strconv.FormatUint(s.trace.Goroutines[lane].ID, 10)
+}
