@@ -29,7 +29,9 @@ const (
 	descriptorSize = unsafe.Sizeof(descriptor{})
 )
 
-func (g Geometry) dataOffset() int { return raw.RoundUp(ledgersSize+g.Buffers*int(descriptorSize), 4096) }
+func (g Geometry) dataOffset() int {
+	return raw.RoundUp(ledgersSize+g.Buffers*int(descriptorSize), 4096)
+}
 
 // Size returns the bytes of shared memory that a queue of this geometry needs.
 func (g Geometry) Size() int { return g.dataOffset() + g.Buffers*g.BufferSize }

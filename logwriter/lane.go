@@ -37,7 +37,7 @@ const keyBit = 1 << 15
 // ProbeStack is the bytes of a lane that the slow path may use as its stack.
 const ProbeStack = laneSize - int(unsafe.Sizeof(lane{})) - 32
 
-// For the assembly.
+//nolint:unused // the assembly uses them
 const (
 	maxCPUs    = bufferqueue.MaxCPUs
 	gM         = goruntime.GM
@@ -65,6 +65,8 @@ var (
 	functionFunc = (*lane).function
 	turnOverFunc = (*lane).turnOver
 )
+
+var _ = slowFunc // the assembly uses it, and all that it leads to
 
 // slow does whatever a probe's fast path does not. Word is the low half of the
 // function record, arg the first argument register and fp the frame pointer.

@@ -7,6 +7,7 @@ func recordEntry(word uint32)
 func recordExit(word uint32)
 
 // The probes have their own calling convention; Go code never calls them.
-func probeEntry()
-func probeExit()
-func probeInside()
+
+func probeEntry()  //nolint:unused // stubs call it
+func probeExit()   //nolint:unused // stubs call it
+func probeInside() //nolint:unused // stubs call it

@@ -83,7 +83,7 @@ type file struct {
 }
 
 func (f *Folder) list() ([]file, error) {
-	dir, err := f.Root.Open(".")
+	dir, err := f.Open(".")
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +177,7 @@ func (d *Draft) Commit() (string, error) {
 	}
 	files := d.files
 	d.files = nil
-	return filepath.Join(d.folder.Root.Name(), d.name+LogSuffix), errors.Join(files[0].Close(), files[1].Close())
+	return filepath.Join(d.folder.Name(), d.name+LogSuffix), errors.Join(files[0].Close(), files[1].Close())
 }
 
 // Discard removes a draft that has not been committed.
@@ -222,7 +222,7 @@ func (f *Folder) Trim(limit int64) error {
 		}
 		t.size, total = t.size+info.Size(), total+info.Size()
 	}
-	if free, known := freeSpace(f.Root.Name()); known {
+	if free, known := freeSpace(f.Name()); known {
 		limit = min(limit, (free+total)/2)
 	}
 	slices.SortFunc(traces, func(a, b *trace) int { return cmp.Or(a.time.Compare(b.time), cmp.Compare(a.seq, b.seq)) })
@@ -242,7 +242,7 @@ func (f *Folder) removeAbandoned(name string, info fs.FileInfo) {
 	if info.Size() == 0 && time.Since(info.ModTime()) < time.Minute {
 		return
 	}
-	if file, err := f.Root.Open(name); err == nil {
+	if file, err := f.Open(name); err == nil {
 		defer file.Close()
 		if tryLock(file) {
 			_ = f.Remove(name)

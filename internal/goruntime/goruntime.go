@@ -58,8 +58,9 @@ type funcInfo struct {
 
 // module is the start of the runtime's moduledata.
 type module struct {
-	header                              *byte
-	names, units, files, pcs, functions []byte
+	header    *byte
+	_         [4][]byte // names, compilation units, files and pc tables
+	functions []byte
 }
 
 // Table returns the function table (pclntab) of the program that Contrail is

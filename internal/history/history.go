@@ -151,7 +151,7 @@ func (r *Reader) Next(req Request) (*Window, error) {
 	}
 	if cut > w.Start {
 		if r.Time != 0 {
-			w.Breaks.add(Change{Span: records.Span{From: r.Time, To: cut - 1}})
+			w.add(Change{Span: records.Span{From: r.Time, To: cut - 1}})
 		}
 		w.Start = min(cut, w.End)
 	}
@@ -166,7 +166,7 @@ func (r *Reader) Next(req Request) (*Window, error) {
 		w.End = max(s.latest, r.Ring.Heartbeat())
 	}
 	w.End = max(w.End, w.Start)
-	w.Breaks.finish(s.notices, records.Span{From: w.Start, To: w.End})
+	w.finish(s.notices, records.Span{From: w.Start, To: w.End})
 	r.group(ends, req.Pause)
 	r.Time = w.End
 	return w, nil
@@ -254,7 +254,7 @@ func (r *Reader) account(cpu int, all []*buffer) (usable []*buffer, whole uint64
 		if t.LostUntil > pos.LostUntil && t.LostUntil >= t.End && t.End < w.End {
 			span := records.Span{From: t.End, To: min(t.LostUntil, w.End-1)}
 			w.Tally.Gaps = append(w.Tally.Gaps, span)
-			w.Breaks.add(Change{Span: span})
+			w.add(Change{Span: span})
 			pos.LostUntil = span.To
 		}
 	}

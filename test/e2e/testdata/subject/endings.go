@@ -13,8 +13,10 @@ import (
 	"github.com/contrail/contrail/agent"
 )
 
+var sink atomic.Int64
+
 //go:noinline
-func work(n int) int { return tLoop(n) }
+func work(n int) { sink.Store(int64(tLoop(n))) }
 
 //go:noinline
 func inside(f func()) {
@@ -50,9 +52,7 @@ func init() {
 		},
 		"sleep": func() { time.Sleep(time.Duration(number(2))) },
 		"loop": func() {
-			for range number(2) {
-				tAdd(1, 2)
-			}
+			add(number(2))
 		},
 		"crowd": func() {
 			var ready sync.WaitGroup
@@ -68,6 +68,14 @@ func init() {
 		scenarios[name] = func() { inside(end) }
 	}
 	scenarios["acknowledge"] = acknowledge
+}
+
+func add(times int) {
+	sum := 0
+	for range times {
+		sum = tAdd(sum, 1)
+	}
+	sink.Store(int64(sum))
 }
 
 func raise(s syscall.Signal) {

@@ -96,11 +96,10 @@ func load() {
 
 //go:noinline
 func batch(chatty bool) {
-	if !chatty {
-		tAdd(tLoop(200_000), 1)
-		return
-	}
-	for i := range 20_000 {
-		tAdd(i, 1)
+	if chatty {
+		add(20_000)
+	} else {
+		work(200_000)
+		add(1)
 	}
 }
