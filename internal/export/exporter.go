@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/contrail/contrail/internal/display"
+	"github.com/contrail/contrail/internal/report"
 	"github.com/contrail/contrail/trace"
 )
 
@@ -52,7 +53,7 @@ func Print(w io.Writer, c *Config, t *trace.Trace, s Selection) (summary string,
 	picked := choose(t, s, nil)
 	batches, err := speller{c, t}.batches(picked)
 	for _, b := range batches {
-		if _, err := w.Write(b.data); err != nil {
+		if _, err := w.Write(report.SafeJSON(b.data)); err != nil {
 			return "", err
 		}
 	}

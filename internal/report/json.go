@@ -1,10 +1,15 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"math"
+	"strconv"
 	"time"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/contrail/contrail/trace"
 )
@@ -37,7 +42,26 @@ func Nanos[N uint64 | float64](t *trace.Trace, ticks N) int64 {
 
 // WriteJSON writes a report for programs, indented so that people can read it too.
 func WriteJSON(w io.Writer, report any) error {
-	e := json.NewEncoder(w)
-	e.SetIndent("", "  ")
-	return e.Encode(report)
+	text, err := json.MarshalIndent(report, "", "  ")
+	if err == nil {
+		_, err = w.Write(append(SafeJSON(text), '\n'))
+	}
+	return err
+}
+
+// SafeJSON escapes the characters that package json lets through and a terminal would act on.
+func SafeJSON(text []byte) []byte {
+	unsafe := func(r rune) bool { return r > '~' && !strconv.IsGraphic(r) }
+	var safe []byte
+	for {
+		i := bytes.IndexFunc(text, unsafe)
+		if i < 0 {
+			return append(safe, text...)
+		}
+		r, size := utf8.DecodeRune(text[i:])
+		safe, text = append(safe, text[:i]...), text[i+size:]
+		for _, unit := range utf16.AppendRune(nil, r) {
+			safe = fmt.Appendf(safe, `\u%04x`, unit)
+		}
+	}
 }

@@ -102,16 +102,7 @@ func Find(t *trace.Trace, q Query) *Result {
 	r.Functions, r.Coverage = account.Rows, account.Calls
 	r.choose(rankers, q)
 
-	all := slices.Clone(r.Calls)
-	medians := make(map[uint32]*Call)
-	for _, c := range r.Calls {
-		if _, done := medians[c.Func]; !done && c.Stats.Count > 0 {
-			medians[c.Func] = r.median(c.Stats, lengths)
-			all = append(all, medians[c.Func])
-		}
-		c.Median = medians[c.Func]
-	}
-	growTrees(t, all)
+	growTrees(t, append(r.findMedians(lengths), r.Calls...))
 	return r
 }
 
@@ -149,22 +140,41 @@ func (r *Result) mutedDuring(c *Call) map[uint32]bool {
 	return report.Muted(r.trace, trace.Filter{From: c.Start, To: c.End})
 }
 
-// median returns the first call of the median length.
-func (r *Result) median(stats *report.AccountRow, lengths []bounds) *Call {
-	from, to := r.filter.From, cmp.Or(r.filter.To, math.MaxUint64)
-	var found *Call
-	visitor := trace.Visitor{Exit: func(c *trace.Call) bool {
-		if c.Func == stats.ID && c.Ticks() == stats.Median && c.State.Complete() && c.End >= from && c.Start <= to {
-			found = &Call{place: placeOf(c), Stats: stats}
+// findMedians gives each call its function's first call of the median length, and returns those.
+func (r *Result) findMedians(lengths []bounds) []*Call {
+	var medians []*Call
+	for _, c := range r.Calls {
+		if i := slices.IndexFunc(medians, func(m *Call) bool { return m.Stats == c.Stats }); i >= 0 {
+			c.Median = medians[i]
+		} else if c.Stats.Count > 0 {
+			c.Median = &Call{Stats: c.Stats}
+			medians = append(medians, c.Median)
 		}
-		return found == nil
+	}
+	sought := slices.Clone(medians)
+	var sieve [1 << 12]bool // spares most calls a look at the list
+	slot := func(function uint32, ticks uint64) *bool {
+		return &sieve[(uint64(function)*61+ticks)%uint64(len(sieve))]
+	}
+	for _, m := range sought {
+		*slot(m.Stats.ID, m.Stats.Median) = true
+	}
+	from, to := r.filter.From, cmp.Or(r.filter.To, math.MaxUint64)
+	visitor := trace.Visitor{Exit: func(c *trace.Call) bool {
+		if *slot(c.Func, c.Ticks()) && c.State.Complete() && c.End >= from && c.Start <= to {
+			if i := slices.IndexFunc(sought, func(m *Call) bool { return m.Stats.ID == c.Func && m.Stats.Median == c.Ticks() }); i >= 0 {
+				sought[i].place = placeOf(c)
+				sought = slices.Delete(sought, i, i+1)
+			}
+		}
+		return len(sought) > 0
 	}}
-	for i := 0; found == nil; i++ {
-		if lengths[i].least <= stats.Median && stats.Median < lengths[i].above {
+	for i := 0; len(sought) > 0; i++ {
+		if b := lengths[i]; slices.ContainsFunc(sought, func(m *Call) bool { return b.least <= m.Stats.Median && m.Stats.Median < b.above }) {
 			r.trace.Goroutines[i].Walk(visitor)
 		}
 	}
-	return found
+	return medians
 }
 
 // bounds encloses the lengths of one goroutine's calls. The zero value is empty.

@@ -2,7 +2,6 @@ package slowest
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/contrail/contrail/internal/display"
@@ -118,13 +117,15 @@ func (t *treeTable) addHidden(hidden []*Node, level int) {
 	if len(hidden) > 0 && t.shows(&sum, t.call.Tree, 0) {
 		t.row(level, "", t.time(sum.Total), "", "", display.Count(sum.Calls), "… "+display.Plural(len(hidden), "more function"), "")
 	}
-	for len(hidden) > 0 {
-		t.events(hidden[0], level, " in "+t.name(hidden[0].Func))
-		if rest := hidden[1:]; len(hidden[0].Children) > 0 {
-			hidden = slices.Concat(hidden[0].Children, rest)
-		} else {
-			hidden = rest
+	t.hiddenEvents(hidden, level)
+}
+
+func (t *treeTable) hiddenEvents(hidden []*Node, level int) {
+	for _, n := range hidden {
+		if len(n.Events) > 0 {
+			t.events(n, level, " in "+t.name(n.Func))
 		}
+		t.hiddenEvents(n.Children, level)
 	}
 }
 

@@ -26,7 +26,9 @@ type Style struct {
 }
 
 func (s Style) shows(n, root *Node, level int) bool {
-	return (s.Depth == 0 || level <= s.Depth) && n.Total >= s.MinTicks && float64(n.Total) >= s.Share*float64(root.Total)
+	// A call that lacks one end may have taken any time.
+	long := n.Untimed > 0 || n.Total >= s.MinTicks && float64(n.Total) >= s.Share*float64(root.Total)
+	return long && (s.Depth == 0 || level <= s.Depth)
 }
 
 // How much the text says of one call.
@@ -165,6 +167,9 @@ func spellTag(key, value string) string {
 }
 
 func times(ratio float64) string {
+	if ratio > 0.95 && ratio < 1.05 {
+		return "about"
+	}
 	if ratio < 9.95 {
 		return strconv.FormatFloat(ratio, 'g', 2, 64) + "×"
 	}

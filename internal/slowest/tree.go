@@ -33,18 +33,22 @@ type Node struct {
 	MoreEvents int
 	// Children is in the order of their first calls.
 	Children []*Node
+
+	byFunc map[uint32]*Node // made on demand
 }
 
 // child returns the node for a function, or nil. So it does if n is nil.
 func (n *Node) child(function uint32) *Node {
-	if n != nil {
+	if n == nil {
+		return nil
+	}
+	if n.byFunc == nil {
+		n.byFunc = make(map[uint32]*Node, len(n.Children))
 		for _, c := range n.Children {
-			if c.Func == function {
-				return c
-			}
+			n.byFunc[c.Func] = c
 		}
 	}
-	return nil
+	return n.byFunc[function]
 }
 
 // growTrees fills in the Callers and the Tree of each call.
