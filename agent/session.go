@@ -84,7 +84,7 @@ func newSession(config *settings.Settings) (_ *session, err error) {
 	calibration := clock.Calibrate()
 	s := &session{
 		config: config, info: describe(config, clock), done: make(chan struct{}), requests: make(chan flush.Request, 1),
-		dir:     cmp.Or(config.Dir, filepath.Join(os.TempDir(), fmt.Sprintf("contrail-%d", os.Geteuid()))),
+		dir:     cmp.Or(config.Dir, folder.Default()),
 		include: config.Include, exclude: config.Exclude, arguments: map[uint32]bool{},
 		limiters: [2]trigger.Limiter{{Burst: 3, Every: 10 * time.Second}, {Burst: 10, Every: time.Second}},
 	}

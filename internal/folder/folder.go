@@ -31,6 +31,11 @@ type Folder struct {
 	program string
 }
 
+// Default returns the folder that traces go to when the settings name none.
+func Default() string {
+	return filepath.Join(os.TempDir(), fmt.Sprintf("contrail-%d", os.Geteuid()))
+}
+
 // Create opens a program's folder, making it if need be, and refuses one that
 // another user could tamper with.
 func Create(path, program string) (*Folder, error) {

@@ -46,7 +46,7 @@ func NewRecording(text string) (*Recording, error) {
 	}
 	r := &Recording{Dir: config.Dir, fresh: config.Dir == "", before: map[string]bool{}}
 	if r.fresh {
-		r.Dir, err = freshDir(filepath.Join(os.TempDir(), fmt.Sprintf("contrail-%d", os.Geteuid())))
+		r.Dir, err = freshDir(folder.Default())
 	} else {
 		err = create(r.Dir)
 	}
