@@ -60,7 +60,7 @@ func (g guard) admit(w http.ResponseWriter, r *http.Request) error {
 // loopback it sends Sec-Fetch-Site, which is "none" for what the user typed. Other GETs,
 // such as an image's, show only by the User-Agent, which takes a preflight to change.
 func mayBeFromPage(h http.Header) bool {
-	if len(h.Values("Origin")) > 0 {
+	if len(h.Values("Origin")) > 0 || h.Get("Sec-Purpose") != "" { // the latter marks a prefetch, which may pass for typed
 		return true
 	}
 	if site := h.Get("Sec-Fetch-Site"); site != "" {

@@ -37,6 +37,7 @@ func TestWhoIsAdmitted(t *testing.T) {
 		{"typed into a browser", open, "127.0.0.1", []string{browser, "Sec-Fetch-Site: none"}, 200},
 		{"script of another origin", open, "localhost", []string{"Origin: https://page.example"}, 403},
 		{"sandboxed form", open, "localhost", []string{"Origin: null"}, 403},
+		{"prefetch", open, "localhost", []string{browser, "Sec-Fetch-Site: none", "Sec-Purpose: prefetch"}, 403},
 		{"image", open, "localhost", []string{browser, "Sec-Fetch-Site: cross-site"}, 403},
 		{"page of the same service", open, "localhost", []string{browser, "Sec-Fetch-Site: same-origin"}, 403},
 		{"image over plain HTTP", open, "192.0.2.1", []string{browser}, 403},
