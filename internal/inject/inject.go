@@ -23,12 +23,13 @@ type Build struct {
 	Notes []string
 
 	stderr  io.Writer
-	temp    string // removed by Close
-	dir     string // where the go command runs
-	tool    string // the go command
-	extra   []string
+	temp    string   // removed by Close
+	dir     string   // where the go command runs
+	tool    string   // the go command
+	extra   []string // environment variables for it
 	env     goEnv
 	overlay *overlay
+	usesNet bool // one of the programs imports package net itself
 }
 
 // goEnv holds the answer of go env.
@@ -61,7 +62,7 @@ func Prepare(c *Command, stderr io.Writer) (_ *Build, err error) {
 
 func (b *Build) prepare() (err error) {
 	if b.Verb == "run" && len(b.Packages) == 0 {
-		return errors.New("no package or files to run; try: contrail run .")
+		return errors.New("no package or files to run; try 'contrail run .'")
 	}
 	if err := b.leaveModule(); err != nil {
 		return err
@@ -155,6 +156,10 @@ func (b *Build) link(targets []target) error {
 		return err
 	}
 	b.set("overlay", path)
+	if b.Verb == "build" && !b.usesNet {
+		// Otherwise agent/web's import of net would make a static program need the C library.
+		b.set("tags", strings.Join(append(splitQuoted(strings.ReplaceAll(b.Value("tags"), ",", " ")), "netgo"), ","))
+	}
 	if b.Verb != "test" && (b.Is("cover") || b.Value("covermode")+b.Value("coverpkg") != "") {
 		self, err := os.Executable()
 		if err != nil {
@@ -184,6 +189,9 @@ func (b *Build) Go() *exec.Cmd {
 		args = []string{"build", "-o=" + b.programDir() + string(filepath.Separator)}
 		if b.Value("buildvcs") == "" {
 			args = append(args, "-buildvcs=false")
+		}
+		if b.Value("ldflags") == "" {
+			args = append(args, "-ldflags=-s -w") // as go run links: it is quicker
 		}
 	}
 	for _, f := range b.Flags {

@@ -84,6 +84,7 @@ func (b *Build) findTargets() (targets []target, err error) {
 		if program == nil || program.Name != "main" || p.Error != nil {
 			continue
 		}
+		b.usesNet = b.usesNet || program.has("net")
 		t := target{pkg: p}
 		switch own := program.has(publicModule + "/agent"); {
 		case !own && b.Verb == "build":

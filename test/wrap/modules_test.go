@@ -4,6 +4,7 @@ package wrap_test
 
 import (
 	"debug/buildinfo"
+	"debug/elf"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -221,6 +222,9 @@ func TestProgramsThatImportTheAgent(t *testing.T) {
 		p.finish(p.with("CONTRAIL=off,listen=:0").command(program)).exits(0).says("listening on http://127.0.0.1:")
 	}
 
+	// The source that the module's top embeds must survive vendoring, and stay out of the program.
+	p.must("go", "mod", "vendor")
+	p.contrail("build", "-o", "out/", "./has").exits(0)
 	p.must("go", "build", "-o", "out/plain", "./has")
 	if plain, _ := os.ReadFile(filepath.Join(p.dir, "out/plain")); len(plain) == 0 || strings.Contains(string(plain), "//go:nosplit\nfunc ") {
 		t.Error("a program that imports the agent carries its source")
@@ -249,6 +253,16 @@ func TestBuild(t *testing.T) {
 	info, err := buildinfo.ReadFile(filepath.Join(p.dir, "out/b"))
 	if err != nil || info.Main.Path != "example.com/m" || len(info.Deps) != 1 {
 		t.Errorf("build info: %v, %v", info, err)
+	}
+
+	p.contrail("build", "-tags", "extra", "-o", "out/static", "./b").exits(0)
+	static, err := elf.Open(filepath.Join(p.dir, "out/static"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer static.Close()
+	if libraries, _ := static.ImportedLibraries(); len(libraries) > 0 {
+		t.Errorf("a static program now needs %q", libraries)
 	}
 
 	p.with("GOCOVERDIR="+t.TempDir()).contrail("run", "-cover", "-toolexec", "'"+filepath.Join(p.dir, "log.sh")+"'", "./a").exits(0).recorded("main.Loop", 1)
