@@ -1,6 +1,10 @@
 package viewer
 
-import "github.com/contrail/contrail/trace"
+import (
+	"math"
+
+	"github.com/contrail/contrail/trace"
+)
 
 // A box stands for one call, or for neighbours at one depth that are too narrow
 // to tell apart. Its seq, function and state are those of the longest.
@@ -34,13 +38,14 @@ const boxWidth = 3
 
 // A packer joins narrow boxes as they come, which in each row is in order of time.
 type packer struct {
-	view        span
+	screen      span
+	view        span    // the screen, with a margin for panning
 	pixel       float64 // in ticks
 	top, bottom int     // the depths on the screen: from top, below bottom
 	sought      *query
 
-	depths int   // that the lane has in view, on the screen or not
-	last   []box // by row, from top
+	filled []float64 // by depth: the ticks on the screen that calls take
+	last   []box     // by row, from top
 	out    []int64
 	seen   map[uint32]bool // functions
 }
@@ -54,7 +59,10 @@ func (p *packer) add(b *box) {
 	if !b.overlaps(p.view) {
 		return
 	}
-	if p.depths = max(p.depths, b.depth+1); b.depth < p.top || b.depth >= p.bottom {
+	if b.overlaps(p.screen) {
+		p.fill(b)
+	}
+	if b.depth < p.top || b.depth >= p.bottom {
 		return
 	}
 	last := &p.last[rowOf(b.depth-p.top, b.state)]
@@ -75,6 +83,25 @@ func (p *packer) add(b *box) {
 	last.span, last.count = whole, count
 }
 
+func (p *packer) fill(b *box) {
+	if b.depth >= len(p.filled) {
+		p.filled = append(p.filled, make([]float64, b.depth+1-len(p.filled))...)
+	}
+	p.filled[b.depth] += float64(b.clip(p.screen).ticks())
+	if b.state == trace.Running || p.sought != nil && p.sought.has(b.function) {
+		p.filled[b.depth] = math.Inf(1)
+	}
+}
+
+// tall returns how many depths deserve a row each. Those below them hold only hairlines.
+func (p *packer) tall() int {
+	n := len(p.filled)
+	for n > 1 && p.filled[n-1] < boxWidth*p.pixel {
+		n--
+	}
+	return n
+}
+
 // boxFields is how many numbers emit writes.
 const boxFields = 7
 
@@ -87,7 +114,7 @@ func (p *packer) emit(b *box) {
 
 // pack returns a lane's boxes. It walks about budget calls at most, and returns how many.
 func (p *packer) pack(x *index, l *lane, budget int) (boxes []int64, walked int) {
-	p.depths, p.last, p.out = 0, make([]box, 2*max(p.bottom-p.top, 0)), []int64{}
+	p.filled, p.last, p.out = p.filled[:0], make([]box, 2*max(p.bottom-p.top, 0)), []int64{}
 	// Chunks up to this many ticks long are drawn from their sums.
 	coarse := boxWidth * p.pixel
 	walks := func(k *chunk) bool { return k.overlaps(p.view) && float64(k.ticks()) > coarse }

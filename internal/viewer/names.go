@@ -23,6 +23,7 @@ type function struct {
 	Name   string `json:"name"`
 	Short  string `json:"short"`
 	Where  string `json:"where,omitempty"`
+	Own    bool   `json:"own,omitempty"`    // of the program's own module
 	Sought bool   `json:"sought,omitempty"` // the search matches it
 }
 
@@ -35,6 +36,10 @@ func (x *index) function(id uint32) *function {
 	f := x.trace.Function(id)
 	name := text(f.Name, longText)
 	out := &function{Name: name, Short: display.ShortName(name)}
+	if info := x.trace.Info; info != nil {
+		rest, inModule := strings.CutPrefix(f.Name, info.Module)
+		out.Own = strings.HasPrefix(f.Name, "main.") || inModule && strings.IndexAny(rest, "./") == 0
+	}
 	if f.File != "" {
 		out.Where = text(f.File, longText) + ":" + strconv.Itoa(f.Line)
 	}

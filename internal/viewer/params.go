@@ -42,9 +42,9 @@ func (p *params) integers(key string) []int {
 	return list
 }
 
-// time keeps to half of int64's range, so that the difference of two times fits.
+// time keeps to a quarter of int64's range, so that margins and differences fit.
 func (p *params) time(key string, otherwise int64) int64 {
-	return p.number(key, -1<<62, 1<<62, otherwise)
+	return p.number(key, -1<<61, 1<<61, otherwise)
 }
 
 // span reads from and to.

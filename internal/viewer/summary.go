@@ -132,15 +132,15 @@ func (s span) distance() uint64 { return uint64(max(s.Start, s.End) - min(s.Star
 func (s *Server) openOnCrash(l *lane) *opening {
 	out := openOn(l.innermost, "Open when the process died, in the "+report.Owner(s.trace)+" that ran last.")
 	// Take in its callers for as long as it stays wide enough to read.
-	const widest = 20
-	limit := max(out.ticks(), s.trace.Frequency()/100_000) * widest
+	const widest = 10
+	least := max(out.ticks(), s.trace.Frequency()/10_000)
+	width := least
 	stack, _ := s.stack(l, out.Seq)
 	for _, c := range stack {
-		if c.ticks() > limit {
-			out.Start = out.End - int64(min(2*out.ticks(), limit))
-			break
+		if c.ticks() <= least*widest {
+			width = max(width, c.ticks())
 		}
-		out.Start = c.Start
 	}
+	out.span = span{out.End - int64(width), out.End + int64(width/8)}
 	return out
 }

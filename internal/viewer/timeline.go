@@ -24,12 +24,14 @@ type timeline struct {
 	Functions names       `json:"functions"`
 }
 
-// A laneView takes a row for its title and one for each depth, or just one if it is folded.
+// A laneView takes a row for its title, one for each of its first Tall depths and
+// one for all the others. Folded, it shows only the first depth.
 type laneView struct {
 	Index  int     `json:"index"`
 	ID     string  `json:"id"`
 	Root   string  `json:"root"`
 	Depths int     `json:"depths"`
+	Tall   int     `json:"tall"`
 	Folded bool    `json:"folded"`
 	Boxes  []int64 `json:"boxes"` // boxFields numbers for each
 	Marks  []mark  `json:"marks"`
@@ -40,7 +42,7 @@ func (v *laneView) rows() int {
 	if v.Folded {
 		return 1 + min(v.Depths, 1)
 	}
-	return 1 + v.Depths
+	return 1 + min(v.Depths, v.Tall+1)
 }
 
 // A mark is an event or a tag, with the count of those too close to it to draw.
@@ -66,7 +68,7 @@ func (e *event) mark(lane, length int) mark {
 // timeline answers for a range of time and a screen of width pixels and some
 // rows. The title of the anchor lane is skip rows above the screen's top.
 func (s *Server) timeline(ctx context.Context, p *params) (any, error) {
-	view, width, rows := p.span(s.window), p.integer("width", 1, 16384, 1000), p.integer("rows", 1, 500, 40)
+	screen, width, rows := p.span(s.window), p.integer("width", 1, 16384, 1000), p.integer("rows", 1, 500, 40)
 	skip, anchor := p.integer("skip", -1000, 1<<30, 0), p.integer("lane", 0, int64(len(s.lanes)), 0)
 	foldAll, toggled := p.Has("compact"), p.integers("toggled")
 	rank := p.integer("rank", 0, int64(len(s.lanes)), -1)
@@ -75,7 +77,7 @@ func (s *Server) timeline(ctx context.Context, p *params) (any, error) {
 	}
 	var active []int
 	for i := range s.lanes {
-		if s.lanes[i].overlaps(view) {
+		if s.lanes[i].overlaps(screen) {
 			active = append(active, i)
 		}
 	}
@@ -83,7 +85,9 @@ func (s *Server) timeline(ctx context.Context, p *params) (any, error) {
 		rank = sort.SearchInts(active, anchor)
 	}
 	rank = max(min(rank, len(active)-1), 0)
-	pack := packer{view: view, pixel: max(float64(view.ticks()), 1) / float64(width), sought: s.query(p.Get("q")), seen: make(map[uint32]bool)}
+	side := int64(screen.ticks() / 8)
+	view := span{screen.Start - side, screen.End + side}
+	pack := packer{screen: screen, view: view, pixel: max(float64(screen.ticks()), 1) / float64(width), sought: s.query(p.Get("q")), seen: make(map[uint32]bool)}
 	out := timeline{Lanes: []laneView{}, Active: len(active), Before: rank, Anchor: anchor}
 	budget := walkBudget
 	draw := func(i, top, bottom int) laneView {
@@ -106,7 +110,7 @@ func (s *Server) timeline(ctx context.Context, p *params) (any, error) {
 		room := y + margin
 		v := draw(active[out.Before], 0, room)
 		if v.rows()-1 > room {
-			v = draw(v.Index, v.Depths-room, v.Depths)
+			v = draw(v.Index, v.Tall-room, v.Tall+rows)
 		}
 		out.Lanes, y = slices.Insert(out.Lanes, 0, v), y-v.rows()
 	}
@@ -122,7 +126,7 @@ func (s *Server) drawLane(v *laneView, p *packer, budget int) (walked int) {
 	const markWidth, markText = 8, 100
 	l := &s.lanes[v.Index]
 	v.Boxes, walked = p.pack(s.index, l, budget)
-	v.ID, v.Depths, v.Marks = s.goroutineID(v.Index), p.depths, []mark{}
+	v.ID, v.Depths, v.Tall, v.Marks = s.goroutineID(v.Index), len(p.filled), p.tall(), []mark{}
 	v.Lost = s.bands(l.goroutine.Holes(), p.view, p.pixel)
 	if l.root.Seq >= 0 {
 		v.Root = s.function(l.root.Func).Short

@@ -55,7 +55,7 @@ export function latest(name) {
  * @returns {Query}
  */
 export function between(span) {
-  const whole = (/** @type {number} */ time) => BigInt(Math.max(-(2 ** 62), Math.min(time, 2 ** 62))).toString();
+  const whole = (/** @type {number} */ time) => BigInt(Math.max(-(2 ** 61), Math.min(time, 2 ** 61))).toString();
   return span ? { from: whole(Math.floor(span.start)), to: whole(Math.ceil(span.end)) } : {};
 }
 

@@ -1,6 +1,6 @@
 // The side panel: the selected call or, with none, where to start.
 
-/** @import {Details} from "./types.js" */
+/** @import {Details, Row} from "./types.js" */
 import { latest, summary } from "./api.js";
 import { byId, fill, h, shade } from "./dom.js";
 import { RUNNING, STATES, count, duration, instant, isComplete, length, plural } from "./format.js";
@@ -21,7 +21,7 @@ function about({ call, functions, goroutine, wall, tick, args, marks, inherited 
   const { opening } = summary;
   const ticks = call.end - call.start;
   const measure = isComplete(call.state) ? [h("strong", "", duration(ticks)), `${duration(call.self)} self`]
-    : call.state === RUNNING ? [h("strong", "", `≥ ${duration(ticks)}`), "so far"] : [h("strong", "", "Length unknown")];
+    : call.state === RUNNING ? [h("strong", "", ticks ? `≥ ${duration(ticks)}` : "Just entered")] : [h("strong", "", "Length unknown")];
   const tags = [...marks.filter((mark) => mark.tag && mark.seq === call.seq), ...inherited];
   const facts = [
     [summary.owner, goroutine],
@@ -65,7 +65,10 @@ function openCalls() {
 /** Lists the functions whose slowest call stands furthest above their usual one. */
 function outliers() {
   const rows = (state.account?.rows ?? []).filter((row) => row.count >= 5 && row.max > 3 * row.median);
-  rows.sort((a, b) => b.max - b.median - (a.max - a.median));
+  const longest = rows.reduce((most, row) => Math.max(most, row.max), 0);
+  // Library functions wait on idle connections all the time, so the program's own come first.
+  const standsOut = (/** @type {Row} */ row) => Boolean(row.own) && row.max > longest / 100;
+  rows.sort((a, b) => Number(standsOut(b)) - Number(standsOut(a)) || b.max - b.median - (a.max - a.median));
   return list("Far slower than usual", rows.slice(0, 40).map((row) => item(row, `${duration(row.median)} →`, duration(row.max), () => jumpToSlowest(row.func))));
 }
 
@@ -77,7 +80,7 @@ function start() {
       h("h2", "", plural(summary.calls, "call")),
       h("p", "faint", summary.window),
       h("p", "faint", "Click a call for its details. Zoom with Ctrl and the wheel, or with W and S."),
-      opening && opening.seq >= 0 && item("Back to the first call shown", false, "›", () => follow(opening)),
+      opening && opening.seq >= 0 && item("Back to the call that the page opened on", false, "›", () => follow(opening)),
     ),
     outliers(),
     openCalls(),

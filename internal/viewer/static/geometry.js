@@ -25,10 +25,21 @@ export function stack(lanes) {
       const [start, ticks, depth, func, seq, count, state] = lane.boxes.slice(i, i + 7);
       boxes.push({ start, end: start + ticks, depth, func, seq, count, state });
     }
-    const height = TITLE + ROW * (lane.folded ? Math.min(lane.depths, 1) : lane.depths);
+    const height = TITLE + ROW * (lane.folded ? Math.min(lane.depths, 1) : Math.min(lane.depths, lane.tall + 1));
     top += height;
     return { ...lane, boxes, top: top - height, height };
   });
+}
+
+/**
+ * Returns where a depth stands under its lane's title. The depths that hold only hairlines share a row.
+ * @param {PlacedLane} lane
+ * @param {number} depth
+ */
+export function rowOf({ tall, depths }, depth) {
+  if (depth < tall) return { y: TITLE + depth * ROW, size: ROW - 1 };
+  const size = (ROW - 1) / Math.max(depths - tall, 3);
+  return { y: TITLE + tall * ROW + (depth - tall) * size, size };
 }
 
 /**

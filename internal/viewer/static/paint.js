@@ -40,15 +40,16 @@ function hash(text) {
 }
 
 /**
- * Gives each package a hue, and each of its functions a shade near it. Red is left for losses.
+ * Gives the program's own code warm colours and each other package a cool hue,
+ * with a shade near it for each function. Red is left for losses.
  * @param {Func} func
  */
-export function fillOf({ name, short }) {
+export function fillOf({ name, short, own }) {
   let fill = fills.get(name);
   if (!fill) {
-    const hue = 65 + 250 * hash(short.split(/[.:(]/, 1)[0]) + 56 * (hash(name) - 0.5);
-    const lightness = (state.dark ? 0.42 : 0.81) + 0.08 * hash(`${name}.`);
-    fill = `oklch(${lightness.toFixed(3)} ${state.dark ? 0.075 : 0.085} ${hue.toFixed(0)})`;
+    const hue = (own ? 72 : 145 + 165 * hash(short.split(/[.:(]/, 1)[0])) + 50 * (hash(name) - 0.5);
+    const lightness = (state.dark ? 0.42 : 0.8) + (own ? 0.03 : 0) + 0.07 * hash(`${name}.`);
+    fill = `oklch(${lightness.toFixed(3)} ${own ? 0.105 : 0.065} ${hue.toFixed(0)})`;
     fills.set(name, fill);
   }
   return fill;

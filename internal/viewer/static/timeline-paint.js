@@ -5,7 +5,7 @@
 /** @import {Span} from "./types.js" */
 import { summary } from "./api.js";
 import { NO_ENTRY, UNWOUND, count, duration, instant, isComplete, length, markText, plural, STATES } from "./format.js";
-import { MUTED_STRIP, ROW, RULER, SCROLLBAR, TITLE, scale } from "./geometry.js";
+import { MUTED_STRIP, ROW, RULER, SCROLLBAR, TITLE, rowOf, scale } from "./geometry.js";
 import { BOLD, FONT, colors, fillOf, label, outline, rectangle, stripes, write } from "./paint.js";
 import { state } from "./state.js";
 
@@ -63,12 +63,20 @@ function gridLines(width) {
  */
 function paintLane(frame, lane, y) {
   const { context, scene, toX, height } = frame;
-  const rowY = (/** @type {number} */ depth) => y + TITLE + depth * ROW;
-  const shown = lane.boxes.filter((box) => rowY(box.depth) < height && rowY(box.depth + 1) > scene.top && box.end >= state.view.start && box.start <= state.view.end);
-  for (const box of shown) paintBox(frame, box, rowY(box.depth));
+  const rowY = (/** @type {number} */ depth) => y + rowOf(lane, depth).y;
+  const shown = lane.boxes.filter((box) => box.depth < lane.depths && rowY(box.depth) < height && rowY(box.depth + 1) > scene.top && box.end >= state.view.start && box.start <= state.view.end);
+  for (const box of shown) {
+    if (box.depth < lane.tall) paintBox(frame, box, rowY(box.depth));
+  }
   context.globalAlpha = 1;
   for (const box of shown) {
-    if (!isComplete(box.state) && toX(box.end) - toX(box.start) < 4) paintLoneEnd(frame, box, rowY(box.depth), shown);
+    const width = toX(box.end) - toX(box.start);
+    if (box.depth >= lane.tall) {
+      const fill = isComplete(box.state) ? fillOf(scene.answer.functions[box.func]) : colors.bad;
+      rectangle(context, fill, toX(box.start), rowY(box.depth), Math.max(width, 1), rowOf(lane, box.depth).size);
+    } else if (!isComplete(box.state) && width < 4) {
+      paintLoneEnd(frame, box, rowY(box.depth), shown);
+    }
   }
   for (const span of lane.lost) paintLoss(frame, span, y + TITLE, lane.height - TITLE);
   /** @type {[string, Span & {depth: number} | undefined][]} */
@@ -77,7 +85,7 @@ function paintLane(frame, lane, y) {
     [colors.ink, state.details?.call.lane === lane.index ? state.details.call : undefined],
   ];
   for (const [color, call] of rings) {
-    if (call && rowY(call.depth) < y + lane.height) outline(context, color, toX(call.start), rowY(call.depth), toX(call.end) - toX(call.start));
+    if (call && rowY(call.depth) < y + lane.height) outline(context, color, toX(call.start), rowY(Math.min(call.depth, lane.tall)), toX(call.end) - toX(call.start));
   }
   // The title stays in sight while its lane does.
   paintTitle(frame, lane, Math.min(Math.max(y, scene.top - 4), y + lane.height - TITLE));
@@ -94,11 +102,11 @@ function paintBox({ context, scene, toX, width }, box, y) {
   const full = Math.min(toX(box.end), width) - x;
   const drawn = full > 4 ? full - 1 : Math.max(full, 1);
   const dimmed = state.query.trim() && !func.sought;
-  context.globalAlpha = dimmed ? 0.25 : box.count > 1 && !func.sought ? 0.7 : 1;
+  context.globalAlpha = dimmed ? 0.3 : box.count > 1 && !func.sought ? 0.8 : 1;
   rectangle(context, func.sought && full < 4 ? colors.accent : fillOf(func), x, y, drawn, ROW - 1);
   if (!isComplete(box.state)) stripes(context, state.dark ? colors.paper : colors.faint, x, y, drawn, ROW - 1);
   if (box.state === UNWOUND) rectangle(context, colors.bad, x + drawn - Math.min(drawn, 3), y, Math.min(drawn, 3), ROW - 1);
-  context.globalAlpha = dimmed ? 0.45 : 1;
+  context.globalAlpha = dimmed ? 0.55 : 1;
   if (box.count === 1) label(context, func, () => length(box), x, y, full);
 }
 

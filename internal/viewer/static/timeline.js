@@ -43,11 +43,10 @@ async function load() {
     stale = false;
     const { view, scroll } = state;
     const rank = wantedRank;
-    const margin = (view.end - view.start) / 8;
     wantedRank = undefined;
     const answer = await ask("timeline", {
-      ...between({ start: view.start - margin, end: view.end + margin }),
-      width: Math.min(Math.round(surface.width * 1.25), 16384),
+      ...between(view),
+      width: Math.min(surface.width, 16384),
       rows: Math.min(Math.ceil(surface.height / ROW), 500),
       lane: scroll.lane,
       skip: rank === undefined ? Math.max(Math.floor(scroll.offset / ROW), -1000) : 0,
@@ -126,7 +125,7 @@ export function targetAt(x, y) {
   if (!lane) return { lost };
   const depth = Math.floor((y - scene.shift - lane.top - TITLE) / ROW);
   if (depth < 0) return { lane, lost, title: true, mark: nearest(lane.marks, ({ at }) => Math.abs(toX(at) - x)) };
-  return { lane, lost, box: nearest(lane.boxes.filter((box) => box.depth === depth), distance) };
+  return { lane, lost, box: nearest(lane.boxes.filter((box) => box.depth === Math.min(depth, lane.tall)), distance) };
 }
 
 export function startTimeline() {

@@ -3,7 +3,7 @@
 /** @typedef {{start: number, end: number}} Span */
 /** @typedef {{lane: number, seq: number}} CallRef */
 /** @typedef {Span & CallRef & {depth: number, self: number, func: number, state: number}} Call */
-/** @typedef {{name: string, short: string, where?: string, sought?: boolean}} Func */
+/** @typedef {{name: string, short: string, where?: string, own?: boolean, sought?: boolean}} Func */
 /** @typedef {Record<number, Func>} Names */
 /** @typedef {CallRef & {at: number, tag: boolean, name: string, data: string, count: number}} Mark */
 
@@ -25,7 +25,7 @@
  * @property {Names} functions
  */
 
-/** @typedef {{index: number, id: string, root: string, depths: number, folded: boolean, boxes: number[], marks: Mark[], lost: Span[]}} Lane */
+/** @typedef {{index: number, id: string, root: string, depths: number, tall: number, folded: boolean, boxes: number[], marks: Mark[], lost: Span[]}} Lane */
 /** @typedef {Span & {count: number, names: string[]}} MutedBand */
 /** @typedef {{lanes: Lane[], active: number, before: number, anchor: number, lost: Span[], muted: MutedBand[], functions: Names}} Timeline */
 
