@@ -39,20 +39,24 @@ const ProbeStack = laneSize - int(unsafe.Sizeof(lane{})) - 32
 
 //nolint:unused // the assembly uses them
 const (
-	maxCPUs    = bufferqueue.MaxCPUs
-	gM         = goruntime.GM
-	gGoid      = goruntime.GGoid
-	mLocks     = goruntime.MLocks
-	mP         = goruntime.MP
-	pID        = goruntime.PID
-	fillExtent = unsafe.Offsetof(bufferqueue.Fill{}.Extent)
-	fillStable = unsafe.Offsetof(bufferqueue.Fill{}.Stable)
-	fillErased = unsafe.Offsetof(bufferqueue.Fill{}.Erased)
-	fillOther  = unsafe.Offsetof(bufferqueue.Fill{}.Other)
-	lanePos    = unsafe.Offsetof(lane{}.pos)
-	laneLast   = unsafe.Offsetof(lane{}.last)
-	laneGoid   = unsafe.Offsetof(lane{}.goroutine)
-	laneBuffer = unsafe.Offsetof(lane{}.buffer)
+	maxCPUs      = bufferqueue.MaxCPUs
+	gM           = goruntime.GM
+	gGoid        = goruntime.GGoid
+	gStackLo     = goruntime.GStackLo
+	gStackGuard  = goruntime.GStackGuard
+	stackPreempt = goruntime.StackPreempt
+	mPreemptOff  = goruntime.MPreemptOff
+	mLocks       = goruntime.MLocks
+	mP           = goruntime.MP
+	pID          = goruntime.PID
+	fillExtent   = unsafe.Offsetof(bufferqueue.Fill{}.Extent)
+	fillStable   = unsafe.Offsetof(bufferqueue.Fill{}.Stable)
+	fillErased   = unsafe.Offsetof(bufferqueue.Fill{}.Erased)
+	fillOther    = unsafe.Offsetof(bufferqueue.Fill{}.Other)
+	lanePos      = unsafe.Offsetof(lane{}.pos)
+	laneLast     = unsafe.Offsetof(lane{}.last)
+	laneGoid     = unsafe.Offsetof(lane{}.goroutine)
+	laneBuffer   = unsafe.Offsetof(lane{}.buffer)
 )
 
 var (

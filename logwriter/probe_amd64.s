@@ -165,10 +165,52 @@ switch:
 	SWITCH
 	RARE
 
-// probeInside is probeEntry for the middle of a function: it changes only R12.
+// UNLESS_YIELD jumps to record, or leaves in R12 the address to yield from. A stub
+// holds the distance to it in the seven-byte NOP after its call, or 0 if that is no
+// safe point. The tests are those of the runtime's isAsyncSafePoint.
+#define UNLESS_YIELD(returnAddress) \
+	CMPQ	const_gStackGuard(R14), $const_stackPreempt; \
+	JNE	record; \
+	MOVQ	const_gM(R14), R13; \
+	CMPL	const_mLocks(R13), $0; \
+	JNE	record; \
+	CMPQ	const_mPreemptOff(R13), $0; \
+	JNE	record; \
+	MOVQ	SP, R13; \
+	SUBQ	const_gStackLo(R14), R13; \
+	CMPQ	R13, ·preemptStack(SB); \
+	JCS	record; \
+	MOVQ	returnAddress, R13; \
+	CMPL	3(R13), $0; \
+	JEQ	record; \
+	MOVLQSX	3(R13), R12; \
+	LEAQ	7(R13)(R12*1), R12
+
+TEXT ·probeLeaf(SB), NOSPLIT|NOFRAME, $0-0
+	NOP	SP // vet cannot follow what is done with the return address
+	UNLESS_YIELD(0(SP))
+	MOVQ	R12, 0(SP)
+	MOVQ	·preemptAddress(SB), R12
+	JMP	R12
+record:
+	JMP	·probeEntry(SB)
+
+// probeInside changes only R12, which the stub has pushed.
 TEXT ·probeInside(SB), NOSPLIT|NOFRAME, $0-0
+	NOP	SP
 	PUSHFQ
 	PUSHQ	R13
+	UNLESS_YIELD(16(SP))
+	// With no register to spare, "return" to asyncPreempt.
+	XCHGQ	R12, 24(SP)
+	MOVQ	·preemptAddress(SB), R13
+	MOVQ	R13, 16(SP)
+	POPQ	R13
+	POPFQ
+	RET
+	PUSHFQ // never runs: see LEAVE
+	PUSHQ	R13
+record:
 	CALL	·probeEntry(SB)
 	POPQ	R13
 	POPFQ
@@ -230,12 +272,14 @@ TEXT ·recordExit(SB), NOSPLIT|NOFRAME, $0-4
 	MOVL	word+0(FP), R12
 	JMP	·probeExit(SB)
 
-// func addresses() (entry, exit, inside uintptr)
-TEXT ·addresses(SB), NOSPLIT, $0-24
+// func addresses() (entry, exit, leaf, inside uintptr)
+TEXT ·addresses(SB), NOSPLIT, $0-32
 	LEAQ	·probeEntry(SB), AX
 	MOVQ	AX, entry+0(FP)
 	LEAQ	·probeExit(SB), AX
 	MOVQ	AX, exit+8(FP)
+	LEAQ	·probeLeaf(SB), AX
+	MOVQ	AX, leaf+16(FP)
 	LEAQ	·probeInside(SB), AX
-	MOVQ	AX, inside+16(FP)
+	MOVQ	AX, inside+24(FP)
 	RET

@@ -159,6 +159,7 @@ switch:
 	RARE
 
 // probeInside is probeEntry for the middle of a function: it changes only R16.
+// On arm64 it serves every leaf, and the stub itself decides whether to yield.
 TEXT ·probeInside(SB), NOSPLIT, $88-0
 	STP	(R17, R19), 8(RSP)
 	STP	(R20, R21), 24(RSP)
@@ -236,12 +237,13 @@ TEXT ·recordExit(SB), NOSPLIT|NOFRAME, $0-4
 	MOVWU	word+0(FP), R16
 	B	·probeExit(SB)
 
-// func addresses() (entry, exit, inside uintptr)
-TEXT ·addresses(SB), NOSPLIT, $0-24
+// func addresses() (entry, exit, leaf, inside uintptr)
+TEXT ·addresses(SB), NOSPLIT, $0-32
 	MOVD	$·probeEntry(SB), R0
 	MOVD	R0, entry+0(FP)
 	MOVD	$·probeInside(SB), R0
-	MOVD	R0, inside+16(FP)
+	MOVD	R0, leaf+16(FP)
+	MOVD	R0, inside+24(FP)
 	MOVD	$·probeExit(SB), R0
 	MOVD	R0, exit+8(FP)
 	RET

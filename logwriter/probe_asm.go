@@ -2,7 +2,7 @@
 
 package logwriter
 
-func addresses() (entry, exit, inside uintptr)
+func addresses() (entry, exit, leaf, inside uintptr)
 func recordEntry(word uint32)
 func recordExit(word uint32)
 

@@ -8,4 +8,4 @@ const framePointerBias = 0
 func recordEntry(uint32) {}
 func recordExit(uint32)  {}
 
-func addresses() (entry, exit, inside uintptr) { return }
+func addresses() (entry, exit, leaf, inside uintptr) { return }

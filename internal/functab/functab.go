@@ -19,6 +19,7 @@ const (
 	headerSize = 72
 	funcSize   = 44 // the fixed part of the runtime's _func
 
+	unsafePointTable = 0  // abi.PCDATA_UnsafePoint
 	inlineIndexTable = 2  // abi.PCDATA_InlTreeIndex
 	inlineTreeData   = 3  // abi.FUNCDATA_InlTree
 	wrapperID        = 23 // abi.FuncIDWrapper in Go 1.26 and 1.27
@@ -132,12 +133,12 @@ func (f Func) File() string {
 		}
 		own = end
 	}
-	file := int32(-1)
-	for end, index := range f.values(f.field(20)) {
-		if file = index; end > own {
-			break
-		}
-	}
+	return f.FileAt(own)
+}
+
+// FileAt returns the source file of the instruction at an offset from Entry.
+func (f Func) FileAt(offset uint32) string {
+	file := valueAt(f.values(f.field(20)), offset)
 	if file < 0 {
 		return ""
 	}
@@ -148,10 +149,25 @@ func (f Func) File() string {
 // offset from Entry up to which it holds. The last offset is f's size.
 func (f Func) StackDepths() iter.Seq2[uint32, int32] { return f.values(f.field(16)) }
 
-func (f Func) inlineIndexes() iter.Seq2[uint32, int32] {
+// SafePoint reports whether the compiler allows preemption at an offset from Entry.
+func (f Func) SafePoint(offset uint32) bool { return valueAt(f.data(unsafePointTable), offset) == -1 }
+
+// valueAt returns -1 where a table says nothing, as the runtime does.
+func valueAt(table iter.Seq2[uint32, int32], offset uint32) int32 {
+	for end, value := range table {
+		if end > offset {
+			return value
+		}
+	}
+	return -1
+}
+
+func (f Func) inlineIndexes() iter.Seq2[uint32, int32] { return f.data(inlineIndexTable) }
+
+func (f Func) data(index int) iter.Seq2[uint32, int32] {
 	var table uint32
-	if f.field(28) > inlineIndexTable {
-		table = f.field(funcSize + 4*inlineIndexTable)
+	if f.field(28) > uint32(index) {
+		table = f.field(funcSize + 4*index)
 	}
 	return f.values(table)
 }

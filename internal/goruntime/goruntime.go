@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"strconv"
@@ -18,18 +19,30 @@ import (
 // Offsets in the runtime's g, m and p. They are the same in Go 1.26 and 1.27,
 // on amd64 and arm64.
 const (
-	GStackLo = 0x00
-	GStackHi = 0x08
-	GM       = 0x30
-	GSchedSP = 0x38
-	gSchedG  = 0x48
-	GSchedBP = 0x60
-	GGoid    = 0x98
-	MCurg    = 0xb8
-	MP       = 0xd0
-	MLocks   = 0x108
-	PID      = 0x00
+	GStackLo    = 0x00
+	GStackHi    = 0x08
+	GStackGuard = 0x10
+	GM          = 0x30
+	GSchedSP    = 0x38
+	gSchedG     = 0x48
+	GSchedBP    = 0x60
+	GGoid       = 0x98
+	MCurg       = 0xb8
+	MP          = 0xd0
+	MPreemptOff = 0x100 // the length of that string
+	MLocks      = 0x108
+	PID         = 0x00
 )
+
+// StackPreempt is what g's stack guard holds while the runtime wants the goroutine to yield.
+const StackPreempt = -1314
+
+// AsyncPreemption reports whether the runtime may preempt Go code at any safe
+// point, and not only at a stack check.
+func AsyncPreemption() bool {
+	settings := os.Getenv("GODEBUG") + runtime.Version()
+	return !strings.Contains(settings, "asyncpreemptoff=1") && !strings.Contains(settings, "gccheckmark=1") && !strings.Contains(settings, "runtimesecret")
+}
 
 // The runtime promises to keep these four for outside users: go.dev/issue/67401.
 

@@ -33,8 +33,8 @@ func (b *Binary) Functions() []Function {
 		usual := uint64(0x5555_0000_0000) // about where Linux loads it
 		program.Base += uintptr(usual)
 	}
-	probes := plan.Probes{Entry: program.Base, Exit: program.Base, Inside: program.Base}
-	planner := plan.NewPlanner(&program, probes, &space{from: program.Base, size: uintptr(b.end)})
+	probes := plan.Probes{Entry: program.Base, Exit: program.Base, Leaf: program.Base, Inside: program.Base}
+	planner := plan.NewPlanner(&program, probes, program.Preemption(), &space{from: program.Base, size: uintptr(b.end)})
 	inlined := b.inlined()
 	var list []Function
 	compiled := map[string]bool{}

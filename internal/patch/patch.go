@@ -64,7 +64,12 @@ func New() (*Patcher, error) {
 	if p.text, p.stubs, err = openText(base, len(p.program.Text)); err != nil {
 		return nil, err
 	}
-	p.planner = plan.NewPlanner(&p.program, plan.Probes(logwriter.ProbeAddresses()), p.stubs)
+	var preemption plan.Preemption
+	if goruntime.AsyncPreemption() {
+		preemption = p.program.Preemption()
+	}
+	probes := logwriter.NewProbes(preemption.Address, preemption.Stack)
+	p.planner = plan.NewPlanner(&p.program, plan.Probes(probes), preemption, p.stubs)
 	p.functions = make([]function, 1, table.Len()+1)
 	p.frames = logwriter.Frames{Text: base, List: make([]logwriter.Frame, table.Len()+1)}
 	for i, v := range p.program.Survey() {

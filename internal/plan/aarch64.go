@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/contrail/contrail/internal/functab"
+	"github.com/contrail/contrail/internal/goruntime"
 )
 
 // ARM64 plans for AArch64, where one B replaces any one instruction and reaches 128 MiB.
@@ -129,10 +130,32 @@ func (s *a64Stub) enter(p *Planner, word uint32) *a64Stub {
 	return s.raw(a64Load(word)...).to(a64BL, int64(p.probes.Entry)).raw(0xaa1903fe) // MOVD R25, R30
 }
 
-// enterInside keeps R16 and R30 on the stack, clear of the frame pointer that is saved just below RSP.
-func (s *a64Stub) enterInside(p *Planner, word uint32) *a64Stub {
-	s.raw(0xa9be7bf0)                                                                // STP.W (R16, R30), -32(RSP)
-	return s.raw(a64Load(word)...).to(a64BL, int64(p.probes.Inside)).raw(0xa8c27bf0) // LDP.P 32(RSP), (R16, R30)
+// enterInside keeps R16 and R30 on the stack, clear of the frame pointer that is
+// saved just below RSP. Given a site, it yields from there if the runtime has asked
+// for that and would let it: see logwriter.Probes.
+func (s *a64Stub) enterInside(p *Planner, word uint32, site int64) *a64Stub {
+	const save, restore = 0xa9be7bf0, 0xa8c27bf0 // STP.W (R16, R30), -32(RSP) and its LDP.P
+	s.raw(save)
+	if site != 0 {
+		var skips []int // branches to the probe, which leave the flags alone
+		skip := func(branch a64) { skips, _ = append(skips, len(s.code)), s.raw(branch) }
+		const loadFromG, nonzero16, nonzero30, negative16 = 0xf9400390, 0xb5000010, 0xb500001e, 0xb7f80010
+		s.raw(loadFromG|goruntime.GStackGuard/8<<10, 0x91000210|-goruntime.StackPreempt<<10) // ADD to R16
+		skip(nonzero16)
+		s.raw(loadFromG|goruntime.GM/8<<10, 0xb940021e|goruntime.MLocks/4<<10) // MOVWU from R16 to R30
+		skip(nonzero30)
+		s.raw(0xf940021e | goruntime.MPreemptOff/8<<10)
+		skip(nonzero30)
+		s.raw(loadFromG|goruntime.GStackLo/8<<10, 0xcb3063f0, 0xd1000210|a64(p.preemption.Stack)<<10) // RSP - R16 - Stack
+		skip(negative16)
+		s.raw(restore, 0xf81f0ffe, 0xf81f83fd) // MOVD.W R30, -16(RSP); MOVD R29, -8(RSP), as the signal handler does
+		s.to(0x9000001e, site).raw(0x910003de|a64(site&4095)<<10).to(a64B, int64(p.preemption.Address))
+		for _, at := range skips {
+			s.code[at] |= a64(len(s.code)-at) << 5
+		}
+	}
+	s.word = 4 * len(s.code)
+	return s.raw(a64Load(word)...).to(a64BL, int64(p.probes.Inside)).raw(restore)
 }
 
 func (s *a64Stub) leave(p *Planner, word uint32) *a64Stub {
@@ -219,10 +242,13 @@ func (a ARM64) function(p *Planner, f functab.Func, entry, exit uint32) (Patch, 
 	}
 	var patch Patch
 	var s a64Stub
-	if site == start {
+	switch addr := int64(p.Base) + int64(f.Entry) + int64(site); {
+	case start == 0 && p.mayYield(f, site):
+		s.enterInside(p, entry, addr)
+	case site != start:
+		s.enterInside(p, entry, 0)
+	default:
 		s.enter(p, entry)
-	} else {
-		s.enterInside(p, entry)
 	}
 	if in := a64At(code, site); in == a64Ret {
 		s.leave(p, exit)
@@ -234,7 +260,7 @@ func (a ARM64) function(p *Planner, f functab.Func, entry, exit uint32) (Patch, 
 	if addr == 0 {
 		return Patch{}, NoRoom
 	}
-	if s.word != 0 {
+	if site == start {
 		patch.Word = uintptr(addr) + uintptr(s.word)
 	}
 	a64Site(p, f.Entry+uint32(site), a64B, addr)

@@ -13,6 +13,8 @@
 package plan
 
 import (
+	"strings"
+
 	"github.com/contrail/contrail/internal/functab"
 	"github.com/contrail/contrail/records"
 )
@@ -44,7 +46,29 @@ type Arch interface {
 }
 
 // Probes are the addresses that stubs lead to; see logwriter.Probes.
-type Probes struct{ Entry, Exit, Inside uintptr }
+type Probes struct{ Entry, Exit, Leaf, Inside uintptr }
+
+// Preemption is how a leaf's stub yields. With no Address it never does.
+type Preemption struct {
+	Address uintptr // of runtime.asyncPreempt
+	Stack   uintptr // the bytes that it needs
+}
+
+// Preemption finds that out as the runtime does, with some room for the stub.
+func (p *Program) Preemption() Preemption {
+	found, missing := p.Lookup("runtime.asyncPreempt", "runtime.asyncPreempt2", "runtime.xRegRestore")
+	if missing != "" {
+		return Preemption{}
+	}
+	return Preemption{p.Base + uintptr(found[0].Entry), uintptr(frameSize(found[0])+frameSize(found[1])+frameSize(found[2])) + 128}
+}
+
+// mayYield reports whether a signal could preempt f at an offset. The runtime
+// refuses in its own code and in reflect's, also where that is inlined.
+func (p *Planner) mayYield(f functab.Func, at int) bool {
+	file := f.FileAt(uint32(at))
+	return p.preemption.Address != 0 && f.SafePoint(uint32(at)) && denyFile(file, p.std) == Traceable && !strings.HasPrefix(file, p.std+"reflect/")
+}
 
 // A Site is bytes to write over the text.
 type Site struct {
@@ -68,16 +92,19 @@ type Patch struct {
 // A Planner plans patches for one program and writes their stubs.
 type Planner struct {
 	*Program
-	probes Probes
-	arena  arena
-	sites  []Site
+	probes     Probes
+	preemption Preemption
+	std        string // see standardLibrary
+	arena      arena
+	sites      []Site
 	// Functions that a leaf may call and still need no stack check.
 	leafCallees map[uint32]bool
 }
 
 // NewPlanner returns a planner that puts its stubs in space.
-func NewPlanner(p *Program, probes Probes, space Space) *Planner {
-	return &Planner{Program: p, probes: probes, arena: newArena(space, p), leafCallees: map[uint32]bool{}}
+func NewPlanner(p *Program, probes Probes, preemption Preemption, space Space) *Planner {
+	std, _ := p.standardLibrary()
+	return &Planner{Program: p, probes: probes, preemption: preemption, std: std, arena: newArena(space, p), leafCallees: map[uint32]bool{}}
 }
 
 // Function plans the probes that record calls of f under id. Survey must have passed f.

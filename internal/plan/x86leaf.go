@@ -206,11 +206,12 @@ func (x *x86) try(i, free int, grow, entry bool, ret int) bool {
 
 func (x *x86) build(i int, entry bool, ret int) *stub {
 	s := x.stub.reset()
-	switch late := slices.ContainsFunc(x.insts[:i], func(in instruction) bool { return !in.prologue }); {
-	case entry && late:
-		s.enterInside(x.p, x.entry)
-	case entry:
-		s.enter(x.p, x.entry)
+	if entry {
+		var site int64
+		if x.p.mayYield(x.f, x.insts[i].at) {
+			site = x.addr + int64(x.insts[i].at)
+		}
+		s.enterLeaf(x.p, x.entry, site, slices.ContainsFunc(x.insts[:i], func(in instruction) bool { return !in.prologue }))
 	}
 	if ret < 0 {
 		return s.move(x.insts[i], x.code, x.addr).to(x.addr+int64(x.insts[i].end()), opJump)

@@ -44,10 +44,26 @@ func (s *stub) enter(p *Planner, word uint32) *stub {
 	return s.load(word).to(int64(p.probes.Entry), opCall)
 }
 
-// enterInside is enter between PUSHQ R12 and POPQ R12, with the probe that keeps
-// R13 and the flags.
-func (s *stub) enterInside(p *Planner, word uint32) *stub {
-	return s.raw(0x41, 0x54).load(word).to(int64(p.probes.Inside), opCall).raw(0x41, 0x5c)
+// enterLeaf is enter for a function with no stack check. Site is the address to
+// yield from, or 0. Late says that R12, R13 and the flags may be in use.
+func (s *stub) enterLeaf(p *Planner, word uint32, site int64, late bool) *stub {
+	probe := p.probes.Leaf
+	if late {
+		s.raw(0x41, 0x54) // PUSHQ R12
+		probe = p.probes.Inside
+	} else {
+		s.word = len(s.code) + 2
+	}
+	s.load(word).to(int64(probe), opCall)
+	if nop := []byte{0x0f, 0x1f, 0x80}; site != 0 {
+		s.to(site, nop...)
+	} else {
+		s.raw(nop...).raw(0, 0, 0, 0)
+	}
+	if late {
+		s.raw(0x41, 0x5c) // POPQ R12
+	}
+	return s
 }
 
 // leave stands in for RET: the exit probe returns to the function's caller.

@@ -64,6 +64,7 @@ func TestModes(t *testing.T) {
 			t.Run("probes", func(t *testing.T) { proveProbes(t, m.build(t, "./testdata/subject")) })
 			t.Run("trees", func(t *testing.T) { checkTrees(newSubject(t, m), 50, 300) })
 			t.Run("endings", func(t *testing.T) { checkEndings(t, m) })
+			t.Run("preemption", func(t *testing.T) { checkPreemption(newSubject(t, m)) })
 			t.Run("stress", func(t *testing.T) { checkStress(newSubject(t, m), 3000) })
 		})
 	}
@@ -175,6 +176,16 @@ func checkEndings(t *testing.T, m mode) {
 		if left := append(glob(s.ringDir, "*"), glob(s.dir, "*.ring")...); len(left) > 0 {
 			t.Errorf("%s left %q", ending, left)
 		}
+	}
+}
+
+// checkPreemption has loops that call only leaves, which hold pointers and flags
+// in registers, make way for collections. Each must yield without a signal's luck:
+// the subject blocks the signal.
+func checkPreemption(s *subject) {
+	s.Helper()
+	if out := s.ok(s.on("include=main.t*"), "hogs"); out != "done" {
+		s.Error(out)
 	}
 }
 

@@ -116,9 +116,10 @@ func (p *proof) visit(i int) int {
 		}
 	}
 	// probeSlow leaves the goroutine's stack, and the clock calls the kernel's vDSO.
+	// The probes of leaves may end by yielding, with the registers as the function had them.
 	if callee, known := indirectCalls[name]; known && indirect {
 		deepest = max(deepest, p.from(callee))
-	} else if indirect && name != "probeSlow" && !clock {
+	} else if indirect && name != "probeSlow" && name != writer+"probeLeaf" && name != writer+"probeInside" && !clock {
 		fault("makes an indirect call")
 	}
 	p.depths[i] = 8 + frame + deepest
@@ -197,6 +198,9 @@ func proveProbes(t *testing.T, path string) {
 	t.Helper()
 	p := newProof(t, path)
 	own := max(p.from(writer+"probeEntry"), p.from(writer+"probeExit"), p.from(writer+"probeInside"))
+	if _, arm := p.Arch.(plan.ARM64); !arm {
+		own = max(own, p.from(writer+"probeLeaf"))
+	}
 	p.pinned = p.pinsThread()
 	lane := p.from("saveAndCall")
 	t.Logf("%d functions; %d bytes of the goroutine's stack and %d of the lane's", len(p.depths), own, lane)
