@@ -29,6 +29,8 @@ type blockWriter struct {
 	floor uint64  // the time of the last record or event
 	cpu   uint16
 	spare []byte
+
+	sincePause int // work done, in records
 }
 
 func (b *blockWriter) goroutine(g *history.Goroutine, thread uint32) {
@@ -41,8 +43,8 @@ func (b *blockWriter) goroutine(g *history.Goroutine, thread uint32) {
 	}
 	b.note(w.Start, &anchor)
 	b.resume(open[g.ID])
-	for run := w.First(g); run != nil; run = w.Next(run) {
-		b.run(run)
+	for run, words := range w.Runs(g) {
+		b.run(run, words)
 	}
 	left := history.Sift(w, b.stack.Frames, b.lose)
 	if b.flusher.stream {
@@ -65,16 +67,18 @@ func (b *blockWriter) resume(open []frame) {
 	b.note(b.window.Start, &resume)
 }
 
-func (b *blockWriter) run(run *history.Run) {
+func (b *blockWriter) run(run *history.Run, words []records.Word) {
 	now := run.Base
 	if run.CPU != b.cpu {
 		b.cpu, b.base = run.CPU, max(now, b.floor)
 		b.floor = b.base
 		b.out = records.PackNewCPUID(b.cpu, b.tick(b.base)).Append(b.out)
 	}
-	for words := b.window.Words(run); len(words) > 0; {
+	for len(words) > 0 {
 		var n int
-		if n, now = b.plain(words, now); n > 1024 {
+		n, now = b.plain(words, now)
+		if b.sincePause += n + 8; b.sincePause > 16<<10 {
+			b.sincePause = 0
 			b.Log.pause()
 		}
 		if words = words[n:]; len(words) == 0 {
@@ -102,26 +106,28 @@ func (b *blockWriter) run(run *history.Run) {
 // and the exits that match them, in calm times. It returns how many it has
 // written and the time of the last.
 func (b *blockWriter) plain(words []records.Word, now uint64) (int, uint64) {
-	if now != b.base || now != b.floor || b.threshold != 0 {
+	if now < b.floor || b.threshold != 0 {
 		return 0, now
 	}
 	start, ids, stack := len(b.out), b.flusher.ids, &b.stack
 	words = words[:min(len(words), (cap(b.out)-start)/8)]
 	out := b.out[start : start+8*len(words)]
-	n := 0
+	n, base := 0, b.base
 	for ; n < len(words); n++ {
 		word := words[n]
 		id, at := word.FuncID(), now+uint64(word.Delta())
-		if low := word & 15; low == records.Word(records.Entry)<<1 {
+		if low := word & 15; at-base > math.MaxUint32 {
+			break
+		} else if low == records.Word(records.Entry)<<1 {
 			stack.Enter(id, at, place(start+8*n))
 		} else if top := len(stack.Frames) - 1; low != records.Word(records.Exit)<<1 || top < 0 ||
 			stack.Frames[top].Data < 0 || !b.window.Calm(stack.Frames[top].Start, at) || stack.Pop(id) == nil {
 			break
 		}
-		binary.LittleEndian.PutUint64(out[8*n:], uint64(records.FunctionWord(word.Kind(), ids[id], word.Delta())))
-		now = at
+		binary.LittleEndian.PutUint64(out[8*n:], uint64(records.FunctionWord(word.Kind(), ids[id], uint32(at-base))))
+		now, base = at, at
 	}
-	b.out, b.base, b.floor = b.out[:start+8*n], now, now
+	b.out, b.base, b.floor = b.out[:start+8*n], base, max(b.floor, base)
 	b.Tally.Read += uint64(n)
 	return n, now
 }

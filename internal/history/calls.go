@@ -86,9 +86,8 @@ func Calls[T any](w *Window, open Open[T], want []bool, ended func(goroutine uin
 		g := &w.Goroutines[i]
 		stack.Truncate(0)
 		stack.Frames = append(stack.Frames, open[g.ID]...)
-		for run := w.First(g); run != nil; run = w.Next(run) {
-			now := run.Base
-			for words := w.Words(run); len(words) > 0; {
+		for run, words := range w.Runs(g) {
+			for now := run.Base; len(words) > 0; {
 				word := words[0]
 				if word.IsMetadata() {
 					p, size := Metadata(words)

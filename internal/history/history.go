@@ -28,6 +28,8 @@ type Reader struct {
 	window          Window
 	words           raw.Scratch[records.Word]
 	runs            raw.Scratch[Run]
+	order           raw.Scratch[int32]
+	recent          []int32
 	before, after   []bufferqueue.Account
 	listed          []bufferqueue.Listing
 	copies, byAge   []*buffer
@@ -63,45 +65,15 @@ type Window struct {
 	firstRegion uint32
 	words       []records.Word
 	runs        []Run
+	order       []int32 // of runs: by goroutine, and then by time
+	warmed      uint64
 }
-
-// A Goroutine is one goroutine's part of a window.
-type Goroutine struct {
-	ID          uint64
-	Words       int
-	first, last int32
-}
-
-// A Run is an unbroken stretch of one goroutine's records on one CPU. It holds
-// function records, TSCWraps, CallArgs and events, all whole.
-type Run struct {
-	Base uint64 // the time that the first delta counts from
-	CPU  uint16
-
-	next      int32
-	from, to  uint32
-	goroutine uint64
-	order     uint64 // when it began, but never before an earlier run of its CPU
-}
-
-// First returns a goroutine's first run.
-func (w *Window) First(g *Goroutine) *Run { return &w.runs[g.first] }
-
-// Next returns the run of the same goroutine after r, or nil.
-func (w *Window) Next(r *Run) *Run {
-	if r.next < 0 {
-		return nil
-	}
-	return &w.runs[r.next]
-}
-
-// Words returns a run's records.
-func (w *Window) Words(r *Run) []records.Word { return w.words[r.from:r.to] }
 
 // Close frees the Reader's working memory. It may be used again.
 func (r *Reader) Close() {
 	r.words.Free()
 	r.runs.Free()
+	r.order.Free()
 }
 
 // buffer is a listed buffer and its copy.
@@ -167,9 +139,8 @@ func (r *Reader) Next(req Request) (*Window, error) {
 	}
 	w.End = max(w.End, w.Start)
 	w.finish(s.notices, records.Span{From: w.Start, To: w.End})
-	r.group(ends, req.Pause)
 	r.Time = w.End
-	return w, nil
+	return w, r.group(ends, req.Pause)
 }
 
 // copy copies the buffers that hold anything new, the newest first, since the
@@ -263,54 +234,4 @@ func (r *Reader) account(cpu int, all []*buffer) (usable []*buffer, whole uint64
 	}
 	gap(a.Released)
 	return usable, whole
-}
-
-// group links the runs of each goroutine in order of time. The runs of CPU i end
-// at ends[i], and are in order among themselves.
-func (r *Reader) group(ends []int, pause func()) {
-	w := &r.window
-	if r.goroutineNumber == nil {
-		r.goroutineNumber = map[uint64]int32{}
-	}
-	clear(r.goroutineNumber)
-	type stretch struct{ at, end int }
-	var left []stretch
-	for cpu, at := 0, 0; cpu < len(ends); cpu++ {
-		if ends[cpu] > at {
-			left = append(left, stretch{at, ends[cpu]})
-		}
-		at = ends[cpu]
-	}
-	// Goroutines that take turns are found here, without hashing.
-	var recent [256]int32
-	for done := 0; len(left) > 0; done++ {
-		next := 0
-		for i := 1; i < len(left); i++ {
-			if w.runs[left[i].at].order < w.runs[left[next].at].order {
-				next = i
-			}
-		}
-		index := int32(left[next].at)
-		if left[next].at++; left[next].at == left[next].end {
-			left = slices.Delete(left, next, next+1)
-		}
-		run := &w.runs[index]
-		n, known := recent[uint8(run.goroutine)], true
-		if int(n) >= len(w.Goroutines) || w.Goroutines[n].ID != run.goroutine {
-			if n, known = r.goroutineNumber[run.goroutine]; !known {
-				n = int32(len(w.Goroutines))
-				r.goroutineNumber[run.goroutine] = n
-				w.Goroutines = append(w.Goroutines, Goroutine{ID: run.goroutine, first: index})
-			}
-			recent[uint8(run.goroutine)] = n
-		}
-		g := &w.Goroutines[n]
-		if known {
-			w.runs[g.last].next = index
-		}
-		g.last, g.Words = index, g.Words+int(run.to-run.from)
-		if pause != nil && done%2048 == 0 {
-			pause()
-		}
-	}
 }

@@ -37,12 +37,12 @@ type scanner struct {
 	notices []notice
 
 	// Of the CPU being scanned.
-	order  uint64
+	began  uint64
 	inside bool // it has passed the cut
 }
 
 func (s *scanner) scanCPU(buffers []*buffer, pos *Position, pause func()) {
-	s.order, s.inside = 0, false
+	s.began, s.inside = 0, false
 	for _, b := range buffers {
 		if b.Before.Bytes > pos.Bytes {
 			return // the buffer before stopped short, at the window's end
@@ -67,7 +67,7 @@ func (s *scanner) scan(b *buffer, skip int) (end int, count uint64) {
 	// open makes sure that the words from i on go into a run.
 	open := func(i int) {
 		if s.inside = true; run == nil {
-			s.runs = append(s.runs, Run{Base: now, CPU: uint16(b.CPU), next: -1, from: uint32(b.at + i), goroutine: goroutine, order: s.order})
+			s.runs = append(s.runs, Run{Base: now, CPU: uint16(b.CPU), from: uint32(b.at + i), goroutine: goroutine, began: s.began})
 			run = &s.runs[len(s.runs)-1]
 		}
 	}
@@ -100,7 +100,7 @@ func (s *scanner) scan(b *buffer, skip int) (end int, count uint64) {
 		switch p.Lo.MetadataKind() {
 		case records.KindNewBuffer:
 			goroutine, now = logwriter.UnpackSwitch(p)
-			run, s.order = nil, max(s.order, now)
+			run, s.began = nil, max(s.began, now)
 		case records.KindTSCWrap:
 			now = p.Uint64(1)
 		case records.KindCallArg:

@@ -1,0 +1,139 @@
+package history
+
+import (
+	"iter"
+	"math/bits"
+	"slices"
+
+	"github.com/contrail/contrail/records"
+)
+
+// A Goroutine is one goroutine's part of a window.
+type Goroutine struct {
+	ID       uint64
+	Words    int
+	from, to int32 // in Window.order
+}
+
+// A Run is an unbroken stretch of one goroutine's records on one CPU. It holds
+// function records, TSCWraps, CallArgs and events, all whole.
+type Run struct {
+	Base uint64 // the time that the first delta counts from
+	CPU  uint16
+
+	from, to  uint32
+	goroutine uint64 // its id, until group makes it an index in Window.Goroutines
+	began     uint64 // but never before an earlier run of its CPU
+}
+
+// First returns a goroutine's first run.
+func (w *Window) First(g *Goroutine) *Run { return &w.runs[w.order[g.from]] }
+
+// Runs yields a goroutine's runs in order of time, each with its records.
+func (w *Window) Runs(g *Goroutine) iter.Seq2[*Run, []records.Word] {
+	return func(yield func(*Run, []records.Word) bool) {
+		for i := int(g.from); i < int(g.to); i++ {
+			if i%warmBatch == 0 {
+				w.warm(i)
+			}
+			if run := &w.runs[w.order[i]]; !yield(run, w.words[run.from:run.to]) {
+				return
+			}
+		}
+	}
+}
+
+const warmBatch = 64
+
+// warm pulls the next runs into the cache. Where goroutines take turns, theirs lie
+// far apart, and the misses of this loop overlap as those of the real work cannot.
+func (w *Window) warm(from int) {
+	var sum records.Word
+	for _, index := range w.order[from:min(from+warmBatch, len(w.order))] {
+		run := &w.runs[index]
+		sum += w.words[min(int(run.from), len(w.words)-1)]
+	}
+	w.warmed = uint64(sum)
+}
+
+// group sorts the runs by goroutine and time. Those of CPU i end at ends[i], and
+// are in order among themselves.
+func (r *Reader) group(ends []int, pause func()) error {
+	w := &r.window
+	indexes, err := r.order.Take(2 * len(w.runs))
+	if err != nil {
+		return err
+	}
+	byTime := indexes[len(w.runs):]
+	w.order = indexes[:len(w.runs)]
+
+	type stretch struct{ at, end int }
+	var left []stretch
+	for cpu, at := 0, 0; cpu < len(ends); cpu++ {
+		if ends[cpu] > at {
+			left = append(left, stretch{at, ends[cpu]})
+		}
+		at = ends[cpu]
+	}
+	r.forget()
+	for done := range byTime {
+		next := 0
+		for i := 1; i < len(left); i++ {
+			if w.runs[left[i].at].began < w.runs[left[next].at].began {
+				next = i
+			}
+		}
+		byTime[done] = int32(left[next].at)
+		if left[next].at++; left[next].at == left[next].end {
+			left = slices.Delete(left, next, next+1)
+		}
+		run := &w.runs[byTime[done]]
+		run.goroutine = uint64(r.number(run.goroutine))
+		g := &w.Goroutines[run.goroutine]
+		g.to, g.Words = g.to+1, g.Words+int(run.to-run.from)
+		if pause != nil && done%4096 == 0 {
+			pause()
+		}
+	}
+
+	var start int32
+	for i := range w.Goroutines {
+		g := &w.Goroutines[i]
+		g.from, g.to, start = start, start, start+g.to
+	}
+	for done, index := range byTime {
+		g := &w.Goroutines[w.runs[index].goroutine]
+		w.order[g.to] = index
+		if g.to++; pause != nil && done%16384 == 0 {
+			pause()
+		}
+	}
+	return nil
+}
+
+func (r *Reader) forget() {
+	if r.goroutineNumber == nil {
+		r.goroutineNumber = map[uint64]int32{}
+	}
+	clear(r.goroutineNumber)
+	if size := 1 << min(bits.Len(uint(len(r.window.runs))), 17); size > len(r.recent) {
+		r.recent = make([]int32, size)
+	}
+}
+
+// number returns a goroutine's index in the window. Ids are handed out in order,
+// so their low bits mostly find it without hashing.
+func (r *Reader) number(id uint64) int32 {
+	w, guess := &r.window, &r.recent[id&uint64(len(r.recent)-1)]
+	if int(*guess) < len(w.Goroutines) && w.Goroutines[*guess].ID == id {
+		return *guess
+	}
+	n, known := r.goroutineNumber[id]
+	if !known {
+		n = int32(len(w.Goroutines))
+		r.goroutineNumber[id] = n
+		w.Goroutines = append(w.Goroutines, Goroutine{ID: id})
+	}
+	*guess = n
+	return n
+}
