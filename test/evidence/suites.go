@@ -41,7 +41,7 @@ var standard = strings.Fields(`
 var modules = []string{
 	"github.com/pkg/errors@v0.9.1",
 	"go.uber.org/zap@v1.28.0",
-	"github.com/samber/lo@v1.53.0",
+	"github.com/samber/lo@v1.51.0", // later releases leave their tests out
 	"github.com/mattn/go-sqlite3@v1.14.55",
 	"github.com/puzpuzpuz/xsync/v4@v4.6.0",
 	"github.com/yuin/goldmark@v1.8.8",
@@ -170,9 +170,12 @@ func (s suite) compare() (t tally, report string, err error) {
 	if t.traces, t.records, verifyErr = verifyAll(dir); verifyErr == nil && t.traces == 0 {
 		verifyErr = fmt.Errorf("%s left no trace", s.name)
 	}
-	for name := range untraced {
+	for name, result := range untraced {
 		if strings.Contains(name, " ") {
 			t.tests++
+		}
+		if result == "fail" && traced[name] == "fail" {
+			report += fmt.Sprintf("\n    %s fails with and without the agent", name)
 		}
 	}
 	return t, report, errors.Join(err, verifyErr)
