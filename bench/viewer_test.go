@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 )
@@ -56,9 +55,7 @@ func viewerSession(b *testing.B, tool, log string, goroutines int) (open time.Du
 	defer func() {
 		if err := cmd.Process.Signal(os.Interrupt); err != nil || cmd.Wait() != nil {
 			b.Error("the viewer did not stop cleanly")
-			return
 		}
-		b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "MB")
 	}()
 	url, _ := bufio.NewReader(stdout).ReadString('\n') // without it, the first request fails
 	get := func(format string, args ...any) ([]byte, time.Duration) {
@@ -94,5 +91,13 @@ func viewerSession(b *testing.B, tool, log string, goroutines int) (open time.Du
 		_, took := get("%s", query)
 		b.ReportMetric(took.Seconds(), unit)
 	}
+	// The peak in the child's rusage would include this process's.
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kilobytes float64
+	if _, err := fmt.Sscan(peak, &kilobytes); err != nil {
+		b.Fatalf("peak memory: %v", err)
+	}
+	b.ReportMetric(kilobytes/1024, "MB")
 	return open, zooms
 }

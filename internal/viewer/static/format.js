@@ -12,19 +12,14 @@ export const NO_ENTRY = 5;
 /** @param {number} state */
 export const isComplete = (state) => state < RUNNING;
 
-/**
- * Like toFixed, but an exact half goes to the even digit, as in Go.
- * @param {number} value
- * @param {number} decimals
- */
-function fixed(value, decimals) {
-  const isHalf = (value * 2 ** (decimals + 1)) % 2 === 1;
-  const below = Math.floor(value * 10 ** decimals);
-  return (isHalf && below % 2 === 0 ? below / 10 ** decimals : value).toFixed(decimals);
+/** @param {number} value from 1 to 999 */
+function threeDigits(value) {
+  let point = 1;
+  let scaled = value * 100;
+  for (; scaled >= 999.5; scaled /= 10) point++;
+  const digits = String(Math.round(scaled));
+  return point < digits.length ? `${digits.slice(0, point)}.${digits.slice(point)}` : digits;
 }
-
-/** @param {number} value */
-const threeDigits = (value) => fixed(value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0);
 
 /** @param {number} value */
 const twoPlaces = (value) => String(value).padStart(2, "0");
@@ -35,12 +30,12 @@ const twoPlaces = (value) => String(value).padStart(2, "0");
  */
 export function duration(ticks) {
   if (ticks < 0) return `-${duration(-ticks)}`;
-  if (!summary.frequency) return `${fixed(ticks, 0)} ticks`;
+  if (!summary.frequency) return `${Math.round(ticks)} ticks`;
   const s = ticks / summary.frequency;
   const whole = Math.round(s);
   const minutes = Math.round(s / 60);
   if (s === 0) return "0";
-  if (s < 999.5e-9) return `${fixed(s * 1e9, 0)}ns`;
+  if (s < 999.5e-9) return `${Math.round(s * 1e9)}ns`;
   if (s < 999.5e-6) return `${threeDigits(s * 1e6)}µs`;
   if (s < 999.5e-3) return `${threeDigits(s * 1e3)}ms`;
   if (s < 59.95) return `${threeDigits(s)}s`;
