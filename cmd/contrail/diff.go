@@ -43,6 +43,8 @@ often it calls each other function. So the cause is listed, and its callers are 
 	addDemangleFlags(cmd, &f.mangled)
 	f.input.addFlags(cmd)
 	f.output.addFlags(cmd)
+	addAlias(cmd, "m1", "instr-map") // as graph-diff spells them
+	addAlias(cmd, "m2", "instr-map-b")
 	return cmd
 }
 

@@ -375,3 +375,15 @@ func TestMemoryOfCallsIsBounded(t *testing.T) {
 		t.Errorf("%d calls are remembered, want the 2 that a later trace may hold", len(b.outbox.sent(7)))
 	}
 }
+
+func TestTooManySlowCallsRaiseTheBar(t *testing.T) {
+	b := newBench(t)
+	tr := b.write("1.xray", records.Info{}, func(o *tracetest.Own) {
+		g := request40(o.Goroutine(1), 0)
+		for i := range uint64(mostCalls) {
+			g.Enter(query, 50*ms+2*i).Exit(query, 50*ms+2*i+1)
+		}
+	})
+	b.export(tr, Selection{Limit: 10})
+	b.expect("handle:40@a query:20<handle@a")
+}

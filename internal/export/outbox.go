@@ -190,7 +190,7 @@ func (o *Outbox) commit(path string, file readFile, c *choice, batches []batch) 
 	}
 	if err != nil {
 		for _, q := range added {
-			o.dir.Remove(q.name())
+			_ = o.dir.Remove(q.name()) // the first error says more
 		}
 		o.state = before
 		return err
