@@ -1,14 +1,20 @@
 package viewer
 
 import (
+	"bytes"
 	"fmt"
+	"io/fs"
 	"maps"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/contrail/contrail/internal/testenv"
 	"github.com/contrail/contrail/internal/tracetest"
 	"github.com/contrail/contrail/records"
+	"github.com/contrail/contrail/trace"
 )
 
 func TestTimelineHoldsEveryCallOnce(t *testing.T) {
@@ -183,5 +189,70 @@ func TestDeepRecursionCostsAScreen(t *testing.T) {
 	v := get[timeline](t, serve(t, o.Bytes(t)), "timeline?rows=40&skip=50000").Lanes[0]
 	if n := len(v.Boxes) / boxFields; v.Depths != depth || n < 40 || n > 100 || v.Boxes[2] > 50000 || v.Boxes[2] < 49900 {
 		t.Errorf("%d boxes from depth %d of %d", n, v.Boxes[2], v.Depths)
+	}
+}
+
+func TestBriefGoroutinesAreCountedUntilZoomedTo(t *testing.T) {
+	o := tracetest.NewOwn(records.Info{End: 1e6}, "f")
+	for id := range uint64(100) {
+		length := uint64(100)
+		if id%50 == 0 {
+			length = 400_000
+		}
+		o.Goroutine(uint32(id+1)).Enter(1, id*10_000).Exit(1, id*10_000+length)
+	}
+	s := serve(t, o.Bytes(t))
+	v, brief := get[timeline](t, s, "timeline"), 0
+	for _, b := range v.Brief {
+		brief += b.Count
+	}
+	if v.Active != 2 || brief != 98 {
+		t.Errorf("%d lanes and %d brief ones, want 2 and 98", v.Active, brief)
+	}
+	if v = get[timeline](t, s, "timeline?from=70000&to=70100"); len(v.Lanes) != 2 || v.Lanes[1].ID != "8" {
+		t.Errorf("zoomed to goroutine 8: %+v", v.Lanes)
+	}
+}
+
+func TestLogsFromLLVMCanBeViewed(t *testing.T) {
+	viewed := 0
+	err := filepath.WalkDir(testenv.Corpus(t, "."), func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(path, ".xray") && !strings.HasSuffix(path, ".yaml") {
+			return err
+		}
+		tr, err := trace.Open(path)
+		if err != nil {
+			return nil // some are maps, or are meant to be refused
+		}
+		s := serveTrace(t, tr)
+		for _, query := range []string{"summary", "timeline", "timeline?from=0&to=0", "functions", "flame", "histogram?func=1", "search?q=1"} {
+			get[any](t, s, query)
+		}
+		viewed++
+		return nil
+	})
+	if err != nil || viewed == 0 {
+		t.Errorf("viewed %d logs: %v", viewed, err)
+	}
+}
+
+func TestMissingPartsAndDamageAreLosses(t *testing.T) {
+	dir := t.TempDir()
+	for _, part := range []uint64{1, 3} {
+		o := tracetest.NewOwn(records.Info{Run: 1, Part: uint32(part), Start: part * 100, End: part*100 + 100}, "f")
+		o.Goroutine(1).Enter(1, part*100+10).Exit(1, part*100+20).Note(part*100+30, &records.Event{Name: "cut here"})
+		log := o.Bytes(t)
+		if part == 3 {
+			log, _, _ = bytes.Cut(log, []byte("here"))
+		}
+		tracetest.FileIn(t, dir, fmt.Sprintf("%d.xray", part), log)
+	}
+	tr, err := trace.Open(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	v := get[timeline](t, serveTrace(t, tr), "timeline")
+	if got, want := fmt.Sprint(v.Lost, v.Lanes[0].Lost), "[{100 200}] [{220 300}]"; got != want {
+		t.Errorf("lost %s, want %s", got, want)
 	}
 }

@@ -73,7 +73,7 @@ func (p *packer) add(b *box) {
 	}
 	// A call that the user is looking for speaks for its box, however short it is.
 	takesOver := b.longest > last.longest
-	if p.sought != nil && p.sought.has(b.function) != p.sought.has(last.function) {
+	if p.sought.has(b.function) != p.sought.has(last.function) {
 		takesOver = p.sought.has(b.function)
 	}
 	whole, count := last.join(b.span), last.count+b.count
@@ -88,7 +88,7 @@ func (p *packer) fill(b *box) {
 		p.filled = append(p.filled, make([]float64, b.depth+1-len(p.filled))...)
 	}
 	p.filled[b.depth] += float64(b.clip(p.screen).ticks())
-	if b.state == trace.Running || p.sought != nil && p.sought.has(b.function) {
+	if b.state == trace.Running || p.sought.has(b.function) {
 		p.filled[b.depth] = math.Inf(1)
 	}
 }

@@ -32,6 +32,11 @@ type flameNode struct {
 	Lane    int `json:"lane"`
 	Seq     int `json:"seq"`
 	longest uint64
+	// recent spares most look-ups in the tree, whose table is too large for the cache.
+	recent [4]struct {
+		function uint32
+		path     int32 // 0, which is no one's child, if unused
+	}
 }
 
 // prefer takes a call for the longest if it is longer, or as long and earlier.
@@ -64,11 +69,19 @@ func (p *paths) child(parent int, function uint32) int {
 }
 
 func (p *paths) enter(depth int, function uint32) {
-	parent := report.Root
-	if depth > 0 {
-		parent = p.open[depth-1]
+	if depth == 0 {
+		p.open = append(p.open[:0], p.child(report.Root, function))
+		return
 	}
-	p.open = append(p.open[:depth], p.child(parent, function))
+	parent := p.open[depth-1]
+	slot := &p.nodes[parent].recent[function%4]
+	path := int(slot.path)
+	if path == 0 || slot.function != function {
+		path = p.child(parent, function)
+		slot = &p.nodes[parent].recent[function%4] // the nodes may have moved
+		slot.function, slot.path = function, int32(path)
+	}
+	p.open = append(p.open[:depth], path)
 }
 
 func (p *paths) exit(c *call) {
@@ -125,7 +138,7 @@ func (s *Server) flame(ctx context.Context, p *params) (any, error) {
 	f := all.flame()
 	sought := s.query(p.Get("q"))
 	for _, n := range f.Nodes {
-		s.name(f.Functions, n.Func).sought(sought, n.Func)
+		s.name(f.Functions, n.Func).Sought = sought.has(n.Func)
 	}
 	return f, nil
 }

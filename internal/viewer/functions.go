@@ -114,9 +114,7 @@ func (l *lengths) rank(calls ...*call) {
 
 func (s *Server) histogram(ctx context.Context, p *params) (any, error) {
 	id, in := uint32(p.integer("func", 0, math.MaxInt32, 0)), p.span(always)
-	var set funcSet
-	set.add(id)
-	parts, err := scan(ctx, s.index, s.lanes, func(k *chunk) bool { return k.overlaps(in) && k.functions.meets(&set) }, func(l *lengths, c *call) {
+	parts, err := scan(ctx, s.index, s.lanes, func(k *chunk) bool { return k.overlaps(in) && k.functions.mayHold(id) }, func(l *lengths, c *call) {
 		if c.Func == id && c.State.Complete() && c.overlaps(in) {
 			l.add(c)
 		}

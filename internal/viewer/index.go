@@ -74,6 +74,8 @@ type funcSet [8]uint64
 
 func (s *funcSet) add(id uint32) { s[id/64%8] |= 1 << (id % 64) }
 
+func (s *funcSet) mayHold(id uint32) bool { return s[id/64%8]&(1<<(id%64)) != 0 }
+
 func (s *funcSet) meets(other *funcSet) bool {
 	for i, word := range s {
 		if word&other[i] != 0 {

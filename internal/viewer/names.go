@@ -27,8 +27,6 @@ type function struct {
 	Sought bool   `json:"sought,omitempty"` // the search matches it
 }
 
-func (f *function) sought(q *query, id uint32) { f.Sought = q != nil && q.has(id) }
-
 // names holds the functions that an answer speaks of.
 type names map[uint32]*function
 

@@ -17,8 +17,9 @@ type query struct {
 	set       funcSet
 }
 
+// has reports whether a function matches. Nothing matches a nil query.
 func (q *query) has(id uint32) bool {
-	return q.set[id/64%8]&(1<<(id%64)) != 0 && q.functions[id]
+	return q != nil && q.set.mayHold(id) && q.functions[id]
 }
 
 func (q *query) matches(s string) bool { return pattern.Match(q.pattern, strings.ToLower(s)) }

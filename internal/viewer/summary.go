@@ -122,6 +122,9 @@ func (s *Server) openOnTrigger(trigger records.Trigger) *opening {
 	if out.Lane = g.Index; best != nil {
 		out.Seq, out.Depth = best.Seq, best.Depth
 		out.Why = fmt.Sprintf("This call passed its limit of %s and triggered the snapshot.", trigger.Limit)
+		if during.Start < 0 {
+			out.Why += fmt.Sprintf(" It began %s before the window.", display.Ticks(t, uint64(-during.Start)))
+		}
 	}
 	return out
 }

@@ -10,18 +10,19 @@ import (
 )
 
 // walkBudget bounds the calls walked for one screen, and so the time that a zoom takes.
-const walkBudget = 3_000_000
+const walkBudget = 1_500_000
 
 // A timeline is what a screen shows, and half a screen above and below it.
 type timeline struct {
 	Lanes []laneView `json:"lanes"`
 	// Active counts the lanes that have anything in the range, and Before those of them above Lanes.
-	Active    int         `json:"active"`
-	Before    int         `json:"before"`
-	Anchor    int         `json:"anchor"`
-	Lost      []span      `json:"lost"`
-	Muted     []mutedBand `json:"muted"`
-	Functions names       `json:"functions"`
+	Active    int          `json:"active"`
+	Before    int          `json:"before"`
+	Anchor    int          `json:"anchor"`
+	Brief     []briefLanes `json:"brief"`
+	Lost      []span       `json:"lost"`
+	Muted     []mutedBand  `json:"muted"`
+	Functions names        `json:"functions"`
 }
 
 // A laneView takes a row for its title, one for each of its first Tall depths and
@@ -75,20 +76,16 @@ func (s *Server) timeline(ctx context.Context, p *params) (any, error) {
 	if p.err != nil {
 		return nil, p.err
 	}
-	var active []int
-	for i := range s.lanes {
-		if s.lanes[i].overlaps(screen) {
-			active = append(active, i)
-		}
-	}
+	pixel := max(float64(screen.ticks()), 1) / float64(width)
+	active, brief := s.activeLanes(screen, pixel, anchor)
 	if rank < 0 {
 		rank = sort.SearchInts(active, anchor)
 	}
 	rank = max(min(rank, len(active)-1), 0)
 	side := int64(screen.ticks() / 8)
 	view := span{screen.Start - side, screen.End + side}
-	pack := packer{screen: screen, view: view, pixel: max(float64(screen.ticks()), 1) / float64(width), sought: s.query(p.Get("q")), seen: make(map[uint32]bool)}
-	out := timeline{Lanes: []laneView{}, Active: len(active), Before: rank, Anchor: anchor}
+	pack := packer{screen: screen, view: view, pixel: pixel, sought: s.query(p.Get("q")), seen: make(map[uint32]bool)}
+	out := timeline{Lanes: []laneView{}, Active: len(active), Before: rank, Anchor: anchor, Brief: brief}
 	budget := walkBudget
 	draw := func(i, top, bottom int) laneView {
 		v := laneView{Index: i, Folded: foldAll != slices.Contains(toggled, i)}
@@ -117,9 +114,45 @@ func (s *Server) timeline(ctx context.Context, p *params) (any, error) {
 	out.Lost, out.Muted = s.bands(s.holes, view, pack.pixel), s.mutedBands(view, width)
 	out.Functions = make(names)
 	for id := range pack.seen {
-		s.name(out.Functions, id).sought(pack.sought, id)
+		s.name(out.Functions, id).Sought = pack.sought.has(id)
 	}
 	return out, ctx.Err()
+}
+
+// briefLanes counts the lanes in a few pixels that are left out, and gives the longest.
+type briefLanes struct {
+	span
+	Lane  int `json:"lane"`
+	Count int `json:"count"`
+}
+
+// activeLanes returns the lanes that have anything on the screen. A service's
+// many short-lived goroutines would push the others out of sight, so those that
+// are only a sliver wide are counted instead, unless they are few or all there is.
+func (x *index) activeLanes(screen span, pixel float64, anchor int) (active []int, brief []briefLanes) {
+	const sliver, few = 2 * boxWidth, 8
+	var kept []int
+	anyWide := false
+	slots := make([]briefLanes, int(float64(screen.ticks())/pixel/boxWidth)+1)
+	for i := range x.lanes {
+		l := &x.lanes[i]
+		if !l.overlaps(screen) {
+			continue
+		}
+		active = append(active, i)
+		if wide := float64(l.ticks()) >= sliver*pixel; wide || i == anchor {
+			kept, anyWide = append(kept, i), anyWide || wide
+			continue
+		}
+		slot := &slots[int(float64(max(l.Start, screen.Start)-screen.Start)/pixel/boxWidth)]
+		if slot.Count++; slot.Count == 1 || l.ticks() > slot.ticks() {
+			slot.span, slot.Lane = l.span, i
+		}
+	}
+	if len(active)-len(kept) <= few || !anyWide {
+		return active, []briefLanes{}
+	}
+	return kept, slices.DeleteFunc(slots, func(b briefLanes) bool { return b.Count == 0 })
 }
 
 func (s *Server) drawLane(v *laneView, p *packer, budget int) (walked int) {

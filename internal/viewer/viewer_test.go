@@ -19,6 +19,11 @@ func serve(t *testing.T, log []byte) *Server {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return serveTrace(t, tr)
+}
+
+func serveTrace(t *testing.T, tr *trace.Trace) *Server {
+	t.Helper()
 	s, err := Listen(tr, 0)
 	if err != nil {
 		t.Fatal(err)

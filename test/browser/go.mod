@@ -17,3 +17,5 @@ require (
 )
 
 replace github.com/contrail/contrail => ../..
+
+ignore ./node_modules

@@ -5,6 +5,7 @@
 export const ROW = 19;
 export const RULER = 24;
 export const MUTED_STRIP = 17;
+export const BRIEF_STRIP = 30;
 export const SCROLLBAR = 10;
 /** A lane's title row, with the gap above it. */
 export const TITLE = 25;

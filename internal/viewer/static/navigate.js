@@ -102,8 +102,16 @@ export async function follow({ lane, seq }, go = jumpTo) {
  */
 export function followMark(mark) {
   if (mark.seq >= 0) return follow(mark, (call) => reveal(call, mark.at));
+  return showLane(mark.lane, { start: mark.at, end: mark.at });
+}
+
+/**
+ * @param {number} lane
+ * @param {Span} span
+ */
+export function showLane(lane, span) {
   remember();
-  return update({ view: around({ start: mark.at, end: mark.at }), ...scrolledTo({ lane: mark.lane, depth: 0 }) });
+  update({ view: around(span), ...scrolledTo({ lane, depth: 0 }) });
 }
 
 /**

@@ -14,6 +14,8 @@ export const BOLD = `600 11px ${FAMILY}`;
 
 /** @type {Map<string, string>} */
 const fills = new Map();
+/** Turns colours into RGB, which a canvas takes faster. */
+const mixer = /** @type {CanvasRenderingContext2D} */ (h("canvas", "").getContext("2d", { willReadFrequently: true }));
 
 export function startTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)");
@@ -47,9 +49,10 @@ function hash(text) {
 export function fillOf({ name, short, own }) {
   let fill = fills.get(name);
   if (!fill) {
-    const hue = (own ? 72 : 145 + 165 * hash(short.split(/[.:(]/, 1)[0])) + 50 * (hash(name) - 0.5);
+    const hue = own ? 48 + (state.dark ? 30 : 45) * hash(name) : 120 + 165 * hash(short.split(/[.:(]/, 1)[0]) + 50 * hash(name);
     const lightness = (state.dark ? 0.42 : 0.8) + (own ? 0.03 : 0) + 0.07 * hash(`${name}.`);
-    fill = `oklch(${lightness.toFixed(3)} ${own ? 0.105 : 0.065} ${hue.toFixed(0)})`;
+    rectangle(mixer, `oklch(${lightness} ${own ? 0.105 : 0.065} ${hue})`, 0, 0, 1, 1);
+    fill = `rgb(${mixer.getImageData(0, 0, 1, 1).data.slice(0, 3).join()})`;
     fills.set(name, fill);
   }
   return fill;

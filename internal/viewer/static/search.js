@@ -1,12 +1,11 @@
 // The search box, its results, and stepping through matches.
 
 /** @import {Hit} from "./types.js" */
-import { remember } from "./address.js";
 import { ask, between, latest, summary } from "./api.js";
 import { byId, fill, h } from "./dom.js";
 import { count, duration, instant, plural } from "./format.js";
 import { item } from "./lists.js";
-import { around, followMark, jumpToSlowest, scrolledTo } from "./navigate.js";
+import { followMark, jumpToSlowest, showLane } from "./navigate.js";
 import { debounced, state, update, watch } from "./state.js";
 
 const input = /** @type {HTMLInputElement} */ (byId("search"));
@@ -15,17 +14,21 @@ const askSearch = latest("search");
 
 /** The match that the user has stepped to. @type {Hit | null} */
 let current = null;
-/** The query that state.found answers. */
-let answered = "";
+let asked = "";
+let answering = Promise.resolve();
 
-async function load() {
+/** Asks for the query unless that has been done, and resolves when state.found answers it. */
+function load() {
   const q = state.query.trim();
-  if (q === answered) return;
-  const found = await askSearch(q ? { q } : null);
-  if (q && !found) return;
-  [current, answered] = [null, q];
-  byId("hits").textContent = found ? `${count(found.total)} found` : "";
-  update({ found });
+  if (q === asked) return answering;
+  asked = q;
+  answering = askSearch(q ? { q } : null).then((found) => {
+    if (q && !found) return;
+    current = null;
+    byId("hits").textContent = found ? `${count(found.total)} found` : "";
+    update({ found });
+  });
+  return answering;
 }
 
 /**
@@ -48,12 +51,12 @@ function show() {
   const matching = new Set(found.functions);
   const rows = (account?.rows ?? []).filter((row) => matching.has(row.func)).sort((a, b) => b.max - a.max).slice(0, 10);
   const goToLane = () => {
-    remember();
-    update({ view: around(found.laneSpan), ...scrolledTo({ lane: found.lane, depth: 0 }), query: "" });
+    showLane(found.lane, found.laneSpan);
+    update({ query: "" });
   };
   /** @type {[string, HTMLElement[]][]} */
   const groups = [
-    [summary.owner, found.lane < 0 ? [] : [item(`${summary.owner} ${answered.replace(/\D/g, "")}`, false, "›", goToLane)]],
+    [summary.owner, found.lane < 0 ? [] : [item(`${summary.owner} ${asked.replace(/\D/g, "")}`, false, "›", goToLane)]],
     ["Functions, and their slowest calls", rows.map((row) => item(row, plural(row.count + row.incomplete, "call"), row.count ? duration(row.max) : "-", () => (row.count ? jumpToSlowest(row.func) : step("next"))))],
     ["Tags and events", found.marks.map((mark) => item(mark, false, instant(mark.at, summary.end / 1e4), () => followMark(mark)))],
   ];

@@ -5,7 +5,7 @@
 /** @import {Span} from "./types.js" */
 import { summary } from "./api.js";
 import { NO_ENTRY, UNWOUND, count, duration, instant, isComplete, length, markText, plural, STATES } from "./format.js";
-import { MUTED_STRIP, ROW, RULER, SCROLLBAR, TITLE, rowOf, scale } from "./geometry.js";
+import { BRIEF_STRIP, MUTED_STRIP, ROW, RULER, SCROLLBAR, TITLE, rowOf, scale } from "./geometry.js";
 import { BOLD, FONT, colors, fillOf, label, outline, rectangle, stripes, write } from "./paint.js";
 import { state } from "./state.js";
 
@@ -24,6 +24,7 @@ export function paintTimeline(context, scene, { width, height }) {
     const y = lane.top + scene.shift;
     if (y < height && y + lane.height > scene.top) paintLane(frame, lane, y);
   }
+  paintBrief(frame);
   for (const span of scene.answer.lost) paintLoss(frame, span, scene.top, height - scene.top);
   paintEdges(frame);
   if (scene.loaded && scene.lanes.length === 0) {
@@ -193,6 +194,23 @@ function paintEdges({ context, scene, toX, width, height }) {
   rectangle(context, colors.bad, end, scene.top, 2, height);
   rectangle(context, colors.bad, end - 68, height - 20, 70, 16);
   write(context, colors.paper, "last record", end - 62, height - 11.5);
+}
+
+/**
+ * Draws a tick for each of the goroutines that are too brief for a lane.
+ * @param {Frame} frame
+ */
+function paintBrief({ context, scene, toX, width, height }) {
+  const { brief } = scene.answer;
+  if (brief.length === 0) return;
+  const y = height - BRIEF_STRIP;
+  rectangle(context, colors.panel, 0, y, width, BRIEF_STRIP);
+  rectangle(context, colors.line, 0, y, width, 1);
+  const total = brief.reduce((sum, slot) => sum + slot.count, 0);
+  write(context, colors.faint, `${plural(total, summary.owner)} too brief for a lane at this zoom: click one to see it`, 21, y + 10, width - 30);
+  context.globalAlpha = 0.6;
+  for (const { start, end } of brief) rectangle(context, colors.accent, toX(start), y + 19, Math.max(toX(end) - toX(start), 1.5), 9);
+  context.globalAlpha = 1;
 }
 
 /** @param {Frame} frame */

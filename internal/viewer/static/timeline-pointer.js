@@ -5,7 +5,7 @@ import { summary } from "./api.js";
 import { drag, tooltip } from "./dom.js";
 import { STATES, count, duration, instant, isComplete, length, markText, plural } from "./format.js";
 import { ROW, RULER, SCROLLBAR } from "./geometry.js";
-import { fit, follow, followMark, pan, select, zoom } from "./navigate.js";
+import { fit, follow, followMark, pan, select, showLane, zoom } from "./navigate.js";
 import { state, update } from "./state.js";
 import { scene, scrollBy, scrollTo, surface, targetAt } from "./timeline.js";
 
@@ -31,7 +31,8 @@ function timeAt(x) {
 }
 
 /** @param {Target} target */
-function describe({ box, mark, muted, lost }) {
+function describe({ box, mark, muted, brief, lost }) {
+  if (brief) return [plural(brief.count, summary.owner), `Click for the longest: ${duration(brief.end - brief.start)}`];
   if (muted) return [`${plural(muted.count, "function")} muted`, ...muted.names, muted.count > muted.names.length && "and more", "Their calls here are not in the trace."];
   if (mark) {
     const at = instant(mark.at, (state.view.end - state.view.start) / surface.width);
@@ -49,7 +50,7 @@ function hover(event) {
   pointer = { x: event.offsetX, y: event.offsetY };
   if (event.buttons) return tooltip();
   const target = targetAt(pointer.x, pointer.y);
-  surface.canvas.style.cursor = pointer.y < RULER || event.shiftKey ? "col-resize" : target.box || target.title ? "pointer" : "default";
+  surface.canvas.style.cursor = pointer.y < RULER || event.shiftKey ? "col-resize" : target.box || target.title || target.brief ? "pointer" : "default";
   tooltip(event, describe(target));
   if (scene.hovered === target.box) return;
   scene.hovered = target.box;
@@ -57,7 +58,8 @@ function hover(event) {
 }
 
 /** @param {Target} target */
-function click({ lane, box, mark, title }) {
+function click({ lane, box, mark, brief, title }) {
+  if (brief) return showLane(brief.lane, brief);
   if (mark) return followMark(mark);
   if (lane && box) return select({ lane: lane.index, seq: box.seq, func: box.func });
   if (!lane || !title) return update({ call: null, func: null });

@@ -1,20 +1,20 @@
 // The timeline's lanes: fetching them, scrolling them, and what is under a point.
 
 /** @import {Box, PlacedLane} from "./geometry.js" */
-/** @import {Mark, MutedBand, Timeline} from "./types.js" */
+/** @import {Brief, Mark, MutedBand, Timeline} from "./types.js" */
 import { ask, between, summary } from "./api.js";
 import { byId } from "./dom.js";
-import { MUTED_STRIP, ROW, RULER, TITLE, scale, stack } from "./geometry.js";
+import { BRIEF_STRIP, MUTED_STRIP, ROW, RULER, TITLE, scale, stack } from "./geometry.js";
 import { Surface } from "./paint.js";
 import { state, update, watch } from "./state.js";
 import { paintTimeline } from "./timeline-paint.js";
 
-/** @typedef {{lane?: PlacedLane, box?: Box, mark?: Mark, muted?: MutedBand, title?: boolean, lost?: boolean}} Target */
+/** @typedef {{lane?: PlacedLane, box?: Box, mark?: Mark, muted?: MutedBand, brief?: Brief, title?: boolean, lost?: boolean}} Target */
 
 /** The latest answer. While the next is on its way, it is drawn stretched to the view. */
 export const scene = {
   /** @type {Omit<Timeline, "lanes">} */
-  answer: { active: 0, before: 0, anchor: 0, lost: [], muted: [], functions: {} },
+  answer: { active: 0, before: 0, anchor: 0, brief: [], lost: [], muted: [], functions: {} },
   /** @type {PlacedLane[]} */
   lanes: [],
   loaded: false,
@@ -88,8 +88,8 @@ export function scrollBy(pixels, y) {
   // Scrolling stops when the last lane is all in view, but a jump may leave it at the top.
   if (answer.before + lanes.length === answer.active) {
     const bottom = last.top + last.height;
-    const lowest = Math.min(surface.height - ROW - bottom, scene.top - last.top);
-    shift = Math.max(shift, pixels > 0 ? Math.min(surface.height - ROW - bottom, scene.shift) : lowest);
+    const lowest = Math.min(surface.height - BRIEF_STRIP - bottom, scene.top - last.top);
+    shift = Math.max(shift, pixels > 0 ? Math.min(surface.height - BRIEF_STRIP - bottom, scene.shift) : lowest);
   }
   if (answer.before === 0) shift = Math.min(shift, scene.top);
   if (shift === scene.shift && y === undefined) return;
@@ -120,6 +120,7 @@ export function targetAt(x, y) {
   const nearest = (list, measure) => list.filter((item) => measure(item) < 6).sort((a, b) => measure(a) - measure(b))[0];
   if (y < RULER) return {};
   if (y < scene.top) return { muted: nearest(scene.answer.muted, distance) };
+  if (y > surface.height - BRIEF_STRIP && scene.answer.brief.length > 0) return { brief: nearest(scene.answer.brief, distance) };
   const lane = scene.lanes.find(({ top, height }) => y - scene.shift >= top && y - scene.shift < top + height);
   const lost = [...scene.answer.lost, ...(lane?.lost ?? [])].some((span) => distance(span) < 2);
   if (!lane) return { lost };

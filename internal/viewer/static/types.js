@@ -27,7 +27,8 @@
 
 /** @typedef {{index: number, id: string, root: string, depths: number, tall: number, folded: boolean, boxes: number[], marks: Mark[], lost: Span[]}} Lane */
 /** @typedef {Span & {count: number, names: string[]}} MutedBand */
-/** @typedef {{lanes: Lane[], active: number, before: number, anchor: number, lost: Span[], muted: MutedBand[], functions: Names}} Timeline */
+/** @typedef {Span & {lane: number, count: number}} Brief */
+/** @typedef {{lanes: Lane[], active: number, before: number, anchor: number, brief: Brief[], lost: Span[], muted: MutedBand[], functions: Names}} Timeline */
 
 /**
  * @typedef {object} Details
