@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"time"
 	"unicode"
 
 	"go.uber.org/atomic"
@@ -15,7 +14,6 @@ import (
 	"github.com/contrail/contrail/internal/host"
 	"github.com/contrail/contrail/internal/patch"
 	"github.com/contrail/contrail/internal/settings"
-	"github.com/contrail/contrail/logwriter"
 	"github.com/contrail/contrail/records"
 )
 
@@ -111,32 +109,6 @@ func stop(only *session, cause string) (err error) {
 	defer guard(&err)
 	active.Store(nil)
 	return s.end(cause)
-}
-
-// exiting lets the first goroutine to exit decide the exit status, as it would untraced.
-var exiting sync.Mutex
-
-// exitPatience bounds how long a slow disk may hold up the end of the process.
-const exitPatience = 10 * time.Second
-
-// atExit runs in place of the runtime's exit hooks, when main returns and in os.Exit.
-func atExit(code int) {
-	exiting.Lock()
-	logwriter.Hide()
-	done := make(chan error, 1)
-	go func() {
-		logwriter.Hide()
-		done <- stop(nil, records.CauseExit)
-	}()
-	select {
-	case err := <-done:
-		if err != nil && !errors.Is(err, ErrNotRecording) {
-			fail("%v", err)
-		}
-		patcher.Exit(code)
-	case <-time.After(exitPatience):
-		fail("gave up waiting for the disk at exit; the ring is kept for the next start or contrail snapshot")
-	}
 }
 
 // guard turns a panic in the recorder into an error, so that the host runs on.

@@ -91,56 +91,64 @@ func noMatch(what string) string {
 	return what + " matches no function that can be traced: it may be misspelt, inlined or part of the runtime (see contrail list)"
 }
 
-// selectFunctions returns the functions that the settings ask for, and a line for
-// each pattern that matches none. A trigger, histogram or args pattern that include
-// leaves out altogether brings its functions in.
-func (s *session) selectFunctions() (wanted []uint32, unmatched []string) {
+// A selection is what one pattern in the settings matches.
+type selection struct {
+	key, pattern string
+	ids          []uint32
+}
+
+// selectFunctions returns the functions that the settings ask for, and what each
+// pattern matches. A trigger, histogram or args pattern that include leaves out
+// altogether brings its functions in.
+func (s *session) selectFunctions() (wanted []uint32, selections []selection) {
 	in := make([]bool, patcher.Len())
-	find := func(key, p string) []uint32 {
-		ids := matching([]string{p})
-		if len(ids) == 0 {
-			unmatched = append(unmatched, noMatch(key+"="+p))
-		}
-		return ids
+	for id := range in {
+		in[id] = len(s.include) == 0 && id != 0
 	}
-	mark := func(ids []uint32, on bool) {
-		for _, id := range ids {
-			in[id] = on
-		}
-	}
-	need := func(ids []uint32) {
-		if !slices.ContainsFunc(ids, func(id uint32) bool { return in[id] }) {
-			mark(ids, true)
-		}
-	}
-	if len(s.include) == 0 {
-		mark(matching(nil), true)
-	}
-	for _, p := range s.include {
-		mark(find("include", p), true)
-	}
+	var triggers []string
 	for _, t := range s.config.Triggers {
-		need(find("trigger", t.Pattern))
+		triggers = append(triggers, t.Pattern)
 	}
-	for _, p := range s.config.Histograms {
-		need(find("histogram", p))
-	}
-	for _, p := range s.config.Args {
-		ids := find("args", p)
-		need(ids)
-		for _, id := range ids {
-			s.arguments[id] = true
+	for _, list := range []struct {
+		key      string
+		patterns []string
+	}{{"include", s.include}, {"trigger", triggers}, {"histogram", s.config.Histograms}, {"args", s.config.Args}, {"exclude", s.exclude}} {
+		for _, p := range list.patterns {
+			ids := matching([]string{p})
+			selections = append(selections, selection{list.key, p, ids})
+			decides := list.key == "include" || list.key == "exclude" || !slices.ContainsFunc(ids, func(id uint32) bool { return in[id] })
+			for _, id := range ids {
+				if decides {
+					in[id] = list.key != "exclude"
+				}
+				if list.key == "args" {
+					s.arguments[id] = true
+				}
+			}
 		}
-	}
-	for _, p := range s.exclude {
-		mark(find("exclude", p), false)
 	}
 	for id, on := range in {
 		if on {
 			wanted = append(wanted, uint32(id))
 		}
 	}
-	return wanted, unmatched
+	return wanted, selections
+}
+
+// unmatched returns a line for each pattern that has had no effect.
+func unmatched(selections []selection) (lines []string) {
+	for _, sel := range selections {
+		what := sel.key + "=" + sel.pattern
+		switch {
+		case len(sel.ids) == 0 && (sel.key == "trigger" || sel.key == "histogram"):
+			lines = append(lines, noMatch(what)+"; it still applies to regions of that name")
+		case len(sel.ids) == 0:
+			lines = append(lines, noMatch(what))
+		case sel.key != "exclude" && !slices.ContainsFunc(sel.ids, patcher.Patched):
+			lines = append(lines, what+" matches only functions that are excluded or cannot be patched (see contrail list)")
+		}
+	}
+	return lines
 }
 
 func (s *session) wantsArgument(id uint32) bool { return len(s.arguments) > 0 && s.arguments[id] }
@@ -165,7 +173,8 @@ func (s *session) change(ids []uint32, state ring.State) error {
 	for _, was := range []ring.State{ring.Unpatched, ring.Patched, ring.Muted} {
 		var group []uint32
 		for _, id := range ids {
-			if was != state && s.ring.States()[id] == was {
+			// The brake mutes a function without unpatching it.
+			if s.ring.States()[id] == was && (was != state || patcher.Patched(id) != (state == ring.Patched)) {
 				group = append(group, id)
 			}
 		}

@@ -10,14 +10,19 @@ import (
 	"github.com/contrail/contrail/internal/governor"
 	"github.com/contrail/contrail/internal/host"
 	"github.com/contrail/contrail/internal/pattern"
+	"github.com/contrail/contrail/internal/raw"
 	"github.com/contrail/contrail/internal/ring"
 	"github.com/contrail/contrail/internal/settings"
 	"github.com/contrail/contrail/internal/trigger"
+	"github.com/contrail/contrail/logwriter"
 	"github.com/contrail/contrail/records"
 	"github.com/contrail/contrail/tsc"
 )
 
 const coldCall = 25 * time.Nanosecond
+
+// wakeCost is about what the kernel and the scheduler spend on waking a goroutine of an idle process.
+const wakeCost = 50 * time.Microsecond
 
 // callCost estimates what tracing one call adds to real code. In a tight loop
 // that is two reads of the clock. When the governor has thinned calls out, each
@@ -81,8 +86,10 @@ func (s *session) watch(from, to uint32, triggers []settings.Trigger, list []obs
 				}
 			}
 		}
-		if s.watcher.Watches(id) && s.ring.States()[id] == ring.Muted {
-			muted = append(muted, id)
+		if s.watcher.Watches(id) {
+			if s.spared[id] = 1; s.ring.States()[id] == ring.Muted {
+				muted = append(muted, id)
+			}
 		}
 	}
 	if _, err := s.request(muted, ring.Patched); err != nil {
@@ -167,6 +174,7 @@ func (s *session) monitor() {
 				return
 			}
 			s.ring.Beat()
+			s.ownCPU.Add(wakeCost)
 			now := s.read()
 			stored := (now.records - min(last.records, now.records)) * records.FunctionSize
 			if s.scan(); !s.watcher.Idle() && stored != 0 {
@@ -192,7 +200,7 @@ func (s *session) monitor() {
 }
 
 func (s *session) govern(load governor.Load, changed *bool) time.Duration {
-	d := s.governor.Step(load, func(span time.Duration) []governor.Stat {
+	sample := func(span time.Duration) []governor.Stat {
 		var erased []uint64
 		if s.config.Threshold != 0 {
 			erased = make([]uint64, s.ring.IDs())
@@ -205,8 +213,16 @@ func (s *session) govern(load governor.Load, changed *bool) time.Duration {
 		for i := range stats {
 			stats[i].Fixed = stats[i].Fixed || s.watcher.Watches(stats[i].ID)
 		}
-		return slices.DeleteFunc(stats, func(st governor.Stat) bool { return !st.Fixed && s.ring.States()[st.ID] != ring.Patched })
-	})
+		return slices.DeleteFunc(stats, func(st governor.Stat) bool { return !st.Fixed && !patcher.Patched(st.ID) })
+	}
+	var d governor.Decision
+	braking := s.writer.Braking()
+	if braking {
+		d = s.governor.Braked(load, s.braked(), sample)
+	} else {
+		d = s.governor.Step(load, sample)
+	}
+	defer func() { s.writer.ReleaseBrake(braking && len(s.braked()) == 0) }()
 	if *changed = len(d.Mute)+len(d.Unmute) > 0; *changed {
 		s.failOnce(s.change(d.Mute, ring.Muted))
 		s.failOnce(s.change(d.Unmute, ring.Patched))
@@ -215,6 +231,31 @@ func (s *session) govern(load governor.Load, changed *bool) time.Duration {
 		}
 	}
 	return d.Next
+}
+
+// braked returns the functions that the brake has muted, and that are still patched.
+func (s *session) braked() (ids []uint32) {
+	for id, state := range s.ring.States()[:patcher.Len()] {
+		if state == ring.Muted && patcher.Patched(uint32(id)) {
+			ids = append(ids, uint32(id))
+		}
+	}
+	return ids
+}
+
+// brake returns a brake that comes on when a burst has taken a quarter of the ring,
+// and more than the budget allows in a second.
+func (s *session) brake() logwriter.Brake {
+	s.spared = make([]byte, s.ring.IDs())
+	if s.config.Budget == 0 {
+		return logwriter.Brake{}
+	}
+	g := s.ring.Geometry()
+	allowed := s.config.Budget / s.callCost.Seconds() * 2 * records.FunctionSize
+	return logwriter.Brake{
+		Buffers: uint64(max(g.Buffers/4, int(allowed)/g.BufferSize, 1)), Interval: s.ring.Frequency() / (2 * governor.HotRate),
+		States: raw.Address(raw.BytesOf(s.ring.States())), Patched: byte(ring.Patched), Muted: byte(ring.Muted), Spared: s.spared,
+	}
 }
 
 // scan asks for a snapshot if a call has passed its limit.

@@ -40,7 +40,7 @@ const defaultRing = 64 << 20
 // makeRing saves the rings of dead predecessors and makes the session's own. It
 // returns the lines to print if the session starts.
 func (s *session) makeRing() (notes []string, err error) {
-	ringDir := cmp.Or(s.config.RingDir, "/dev/shm")
+	ringDir := cmp.Or(s.config.RingDir, ring.DefaultDir)
 	salvage.Sweep{RingDir: ringDir, Dir: s.dir, Program: s.info.Program, Report: func(path string, alone bool, err error) {
 		if path == "" {
 			failures.Inc()

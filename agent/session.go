@@ -51,6 +51,7 @@ type session struct {
 	arguments        map[uint32]bool
 	governor         *governor.Governor // nil if the budget is off
 	watcher          *trigger.Watcher
+	spared           []byte // see logwriter.Brake
 	monitoring       bool
 	monitorFailed    bool
 	watchedRegions   int
@@ -108,7 +109,7 @@ func newSession(config *settings.Settings) (_ *session, err error) {
 		defer guard(&err)
 		notes, err = s.makeRing()
 	}()
-	wanted, unmatched := s.selectFunctions()
+	wanted, selections := s.selectFunctions()
 	if wanted, err = patcher.Prepare(wanted, s.wantsArgument); err == nil {
 		if err = patcher.Hook(atExit); err == nil {
 			err = patcher.Set(wanted, true)
@@ -118,6 +119,7 @@ func newSession(config *settings.Settings) (_ *session, err error) {
 		return nil, err
 	}
 	s.noteStates(wanted, ring.Patched)
+	notes = append(notes, unmatched(selections)...)
 	if err := s.begin(clock, calibration.Frequency()); err != nil {
 		return nil, err
 	}
@@ -128,7 +130,7 @@ func newSession(config *settings.Settings) (_ *session, err error) {
 	if config.Dir == "" {
 		notes = append(notes, "tracing; files go to "+s.dir)
 	}
-	for _, note := range append(notes, unmatched...) {
+	for _, note := range notes {
 		say("%s", note)
 	}
 	return s, nil
@@ -165,7 +167,7 @@ func (s *session) begin(clock tsc.Clock, frequency uint64) (err error) {
 	}
 	regions.attach(s.ring)
 	s.writer, err = logwriter.Start(logwriter.Config{
-		Queue: s.queue, Clock: clock, Threshold: s.ring.Threshold(), Functions: s.ring.IDs(), Frames: patcher.Frames(),
+		Queue: s.queue, Clock: clock, Threshold: s.ring.Threshold(), Functions: s.ring.IDs(), Frames: patcher.Frames(), Brake: s.brake(),
 	})
 	if err != nil {
 		return err

@@ -12,6 +12,8 @@ import (
 const (
 	// drainPoll is a small part of the 70 ms in which a tight loop fills the default ring.
 	drainPoll = 4 * time.Millisecond
+	// calmPoll is for when nothing is being written, or the budget bounds what is.
+	calmPoll = 25 * time.Millisecond
 	// partAge is the longest that records wait for a file.
 	partAge = 10 * time.Second
 )
@@ -21,11 +23,11 @@ const (
 // so it polls.
 func (s *session) drain() {
 	g := s.ring.Geometry()
-	full := uint64(min(g.Buffers*g.BufferSize/8, s.saver.Fit()/2))
+	full := uint64(min(g.Buffers*g.BufferSize/8, s.saver.Fit()))
 	timer, last := time.NewTimer(0), time.Now()
 	defer timer.Stop()
 	var accounts []bufferqueue.Account
-	var seen uint64
+	var seen, before uint64
 	for {
 		select {
 		case <-s.done:
@@ -43,6 +45,10 @@ func (s *session) drain() {
 			due, seen, last = now != seen, now, time.Now()
 		}
 		wait := drainPoll
+		if s.ownCPU.Add(wakeCost); waiting == before || s.config.Budget != 0 {
+			wait = calmPoll
+		}
+		before = waiting
 		if due {
 			// Less than expected means that the rest is too young for the threshold to be final.
 			if wait, last = 0, time.Now(); s.writePart() < full/2 {

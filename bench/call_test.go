@@ -37,8 +37,8 @@ func tracedFramed(a, b int) int {
 }
 
 func callLeaf(n int) {
-	for i := range n {
-		tracedLeaf(i, n)
+	for i := 0; i < n; {
+		i = tracedLeaf(i, 1)
 	}
 }
 

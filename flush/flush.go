@@ -83,6 +83,7 @@ func (f *Flusher) Capture(req Request) (*Log, error) {
 	r := f.reader.Ring
 	// Read before the window ends, so that any change since is in the window.
 	states := slices.Clone(r.States()[:r.FirstRegion()])
+	req.Drains = f.live
 	w, err := f.reader.Next(req.Request)
 	if err != nil {
 		return nil, err

@@ -45,6 +45,6 @@ func (s Saver) Save(l *Log, last *uint64) (path string, err error) {
 	return path, err
 }
 
-// Fit returns the Limit for a snapshot that is to obey MaxDisk. It leaves room
-// for names, preambles and the map.
-func (s Saver) Fit() int { return int(min(s.MaxDisk/2, 1<<31-1)) }
+// Fit returns the Limit for a snapshot that is to obey MaxDisk. A goroutine
+// with one call takes nearly four times as much in a log as in the ring.
+func (s Saver) Fit() int { return int(min(s.MaxDisk/4, 1<<31-1)) }

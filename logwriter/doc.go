@@ -2,10 +2,10 @@
 // a Session gives each P a writer, changes its buffers, and is what the probes
 // of a patched program record into.
 //
-// A buffer holds FDR version 3 records, with three differences that the flusher
+// A buffer holds FDR version 3 records, with four differences that the flusher
 // undoes. In place of a preamble, one switch record (see PackSwitch) opens the
 // buffer and each stretch of another goroutine. Event payloads are padded to
-// eight bytes. And function id 0 marks a goroutine whose stack was unwound to
+// eight bytes. A brake record (see Brake) mutes a function. And function id 0 marks a goroutine whose stack was unwound to
 // an unknown depth.
 //
 // # What a probe may do

@@ -26,6 +26,8 @@ type lane struct {
 	mark      uint64  // the low 16 bits of a key: the P's id and keyBit
 	cpu       uint64
 
+	began    uint64 // when it took its buffer
+	hot      hot
 	high     uint64  // the latest time before a backward step
 	unwindFP uintptr // see Recovering
 	savedSP  uintptr // the goroutine's, during the slow path
@@ -46,6 +48,7 @@ const (
 	gStackGuard  = goruntime.GStackGuard
 	stackPreempt = goruntime.StackPreempt
 	mPreemptOff  = goruntime.MPreemptOff
+	gSyscallSP   = goruntime.GSyscallSP
 	mLocks       = goruntime.MLocks
 	mP           = goruntime.MP
 	pID          = goruntime.PID
@@ -89,6 +92,9 @@ func slow(l *lane, word records.Word, arg uint64, fp uintptr) {
 //go:norace
 func (l *lane) function(goroutine uint64, word records.Word, arg uint64) {
 	kind, id := word.Kind(), word.FuncID()
+	if current.muted(id) {
+		return
+	}
 	erasable := kind == records.Exit && l.threshold != 0 && l.holds(goroutine) && l.RetractEntry(goroutine, id)
 	now, ok := l.admit(goroutine)
 	switch {
@@ -98,8 +104,12 @@ func (l *lane) function(goroutine uint64, word records.Word, arg uint64) {
 		*(*uint32)(raw.Pointer(l.erased + uintptr(id)*4))++
 	case l.WriteFunction(goroutine, kind, id, now, arg):
 	case turnOverFunc(l, now) && l.WriteFunction(goroutine, kind, id, now, arg):
+		l.muteHot()
 	default:
 		current.config.Queue.Drop(int(l.cpu), now)
+	}
+	if l.limit == 0 {
+		l.arm()
 	}
 }
 
@@ -145,14 +155,31 @@ func (l *lane) admit(goroutine uint64) (now uint64, ok bool) {
 //go:norace
 func (l *lane) turnOver(now uint64) bool {
 	c := &current.config
-	if l.buffer != 0 {
+	for used := raw.Load(&current.lanesUsed); used <= l.cpu; used = raw.Load(&current.lanesUsed) {
+		raw.CompareAndSwap(&current.lanesUsed, used, l.cpu+1)
+	}
+	if l.hot.count = 0; l.buffer != 0 {
+		if current.count() {
+			l.findHot(l.buffer, now-l.began)
+		}
 		c.Queue.Release(int(l.cpu), l.buffer, max(now, l.last, l.high))
 	}
 	l.Reset(c.Queue.Acquire(int(l.cpu)))
-	l.limit, l.threshold = 0, c.Threshold
+	l.limit, l.threshold, l.began = 0, c.Threshold, now
 	l.erased = current.erased + uintptr(l.cpu%erasedTables)*uintptr(c.Functions)*4
-	if l.buffer != 0 && c.Clock == tsc.Counter {
-		l.limit = l.end - (records.MetadataSize + records.FunctionSize) + 1
-	}
 	return l.buffer != 0
+}
+
+// arm turns the fast path on, unless the brake is or comes on meanwhile.
+//
+//go:nosplit
+//go:norace
+func (l *lane) arm() {
+	if l.buffer == 0 || l.goroutine == 0 || current.config.Clock != tsc.Counter || current.braking != 0 {
+		return
+	}
+	l.limit = l.end - (records.MetadataSize + records.FunctionSize) + 1
+	if raw.Fence(); raw.Load(&current.braking) != 0 {
+		l.limit = 0
+	}
 }

@@ -167,9 +167,12 @@ switch:
 
 // UNLESS_YIELD jumps to record, or leaves in R12 the address to yield from. A stub
 // holds the distance to it in the seven-byte NOP after its call, or 0 if that is no
-// safe point. The tests are those of the runtime's isAsyncSafePoint.
+// safe point. The tests are those of the runtime's isAsyncSafePoint: m.locks is also
+// raised while it allocates, and a goroutine that is in no system call has a P.
 #define UNLESS_YIELD(returnAddress) \
 	CMPQ	const_gStackGuard(R14), $const_stackPreempt; \
+	JNE	record; \
+	CMPQ	const_gSyscallSP(R14), $0; \
 	JNE	record; \
 	MOVQ	const_gM(R14), R13; \
 	CMPL	const_mLocks(R13), $0; \

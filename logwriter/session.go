@@ -18,6 +18,7 @@ type Config struct {
 	Threshold uint64 // ticks; shorter calls are erased
 	Functions int    // one more than the highest function id
 	Frames    *Frames
+	Brake     Brake
 }
 
 // A Session is one spell of recording. At most one is active in a process.
@@ -26,6 +27,11 @@ type Session struct {
 	mem      []byte  // the lanes, the owners and the counts of erased calls
 	erased   uintptr // where those counts start
 	maxEvent int
+
+	// Atomic.
+	lanesUsed uint64 // one more than the highest lane that has had a buffer
+	filled    uint64 // buffers, since the last ReleaseBrake
+	braking   uint64
 }
 
 // Ps share tables of erased calls in groups, to bound their size. The counts
@@ -57,7 +63,7 @@ func Start(c Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{c, mem, raw.Address(mem) + tables, min(MaxEventSize, c.Queue.Geometry().BufferSize-eventSize(0, 0))}
+	s := &Session{config: c, mem: mem, erased: raw.Address(mem) + tables, maxEvent: min(MaxEventSize, c.Queue.Geometry().BufferSize-eventSize(0, 0))}
 	current, lanes, beyond = s, raw.Address(mem), 0
 	owners = lanes + bufferqueue.MaxCPUs*laneSize
 	atomic.StoreUint64(&laneCount, bufferqueue.MaxCPUs)

@@ -34,7 +34,7 @@ Run it as the service's user or as root, where the service's ring_dir is visible
 			if err != nil {
 				return err
 			}
-			if len(pointers) == 0 {
+			if pointers = append(pointers, salvage.Strays(dir)...); len(pointers) == 0 {
 				if logs, _ := filepath.Glob(filepath.Join(dir, "*"+folder.LogSuffix)); len(logs) > 0 {
 					warn(cmd, "no process records in %s, and no ring is left to save; it holds %s", dir, display.Plural(len(logs), "trace"))
 					return nil

@@ -194,6 +194,9 @@ func (d *Draft) Discard() {
 	d.files = nil
 }
 
+// MaxTraces bounds the number of a program's traces, since each new one costs a look at them all.
+const MaxTraces = 2000
+
 // Trim deletes the program's oldest traces until they take at most limit bytes,
 // and at most half of the room that they could take. It spares the newest. It also
 // removes what dead processes left unfinished.
@@ -231,7 +234,7 @@ func (f *Folder) Trim(limit int64) error {
 		limit = min(limit, (free+total)/2)
 	}
 	slices.SortFunc(traces, func(a, b *trace) int { return cmp.Or(a.time.Compare(b.time), cmp.Compare(a.seq, b.seq)) })
-	for ; len(traces) > 1 && total > limit; traces = traces[1:] {
+	for ; len(traces) > 1 && total > limit || len(traces) > MaxTraces; traces = traces[1:] {
 		for _, suffix := range []string{LogSuffix, MapSuffix} {
 			if err := f.Remove(traces[0].name + suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err

@@ -26,6 +26,7 @@ const (
 	GSchedSP    = 0x38
 	gSchedG     = 0x48
 	GSchedBP    = 0x60
+	GSyscallSP  = 0x68
 	GGoid       = 0x98
 	MCurg       = 0xb8
 	MP          = 0xd0

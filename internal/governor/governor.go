@@ -145,21 +145,54 @@ func (g *Governor) work(l Load) float64 {
 	return max(l.CPU.Seconds()-g.callsCost(l)/2-l.Own.Seconds(), l.CPU.Seconds()/10, 1e-6)
 }
 
-// Step takes in the latest load. If it needs to know who made the calls of the
-// last so much time, it calls sample, which may return a part of them.
-func (g *Governor) Step(load Load, sample func(time.Duration) []Stat) Decision {
+// HotRate is the calls in a second, on one CPU, at which a burst's functions are
+// muted without waiting for a Step. At the default budget, one of them would take half of it.
+const HotRate = 250_000
+
+// Braked takes in the latest load, in which the given functions passed HotRate and
+// were muted. It goes on to shed as Step would.
+func (g *Governor) Braked(load Load, ids []uint32, sample func(time.Duration) []Stat) Decision {
+	if perSecond := g.account(load); g.trial != nil {
+		g.endTrial(load, perSecond)
+	}
+	d := g.shed(load, sample(load.Elapsed))
+	for _, id := range ids {
+		f := g.function(id)
+		f.muted, f.density, f.calls = true, max(f.density, HotRate), max(f.calls, 1)
+	}
+	d.Mute = append(d.Mute, ids...)
+	slices.Sort(d.Mute)
+	g.sinceShed = 0
+	return Decision{Mute: slices.Compact(d.Mute), Next: afterShed}
+}
+
+func (g *Governor) function(id uint32) *function {
+	if g.functions[id] == nil {
+		g.functions[id] = &function{id: id, main: g.Main(id)}
+	}
+	return g.functions[id]
+}
+
+// account enters a load, and returns the allowance for a second.
+func (g *Governor) account(load Load) (perSecond float64) {
 	g.recent, g.current, g.sinceShed = append(g.recent, load), g.current+1, g.sinceShed+load.Elapsed
 	g.recent = append(g.recent[:0], lastOf(g.recent, time.Second)...)
 	g.current = min(g.current, len(g.recent))
-	second, now := sum(g.recent), sum(g.recent[len(g.recent)-g.current:])
-	perSecond := g.allowance(second) / second.Elapsed.Seconds()
+	second := sum(g.recent)
+	perSecond = g.allowance(second) / second.Elapsed.Seconds()
 	g.credit = min(max(g.credit+g.allowance(load)-g.cost(load), -10*perSecond), perSecond)
 	g.untilTrial -= load.Elapsed
+	return perSecond
+}
 
+// Step takes in the latest load. If it needs to know who made the calls of the
+// last so much time, it calls sample, which may return a part of them.
+func (g *Governor) Step(load Load, sample func(time.Duration) []Stat) Decision {
+	perSecond := g.account(load)
+	now := sum(g.recent[len(g.recent)-g.current:])
 	switch {
 	case g.trial != nil:
-		g.trial = nil
-		g.untilTrial = max(time.Second, time.Duration((g.cost(load)+load.Own.Seconds())/(trialShare*perSecond)*1e9))
+		g.endTrial(load, perSecond)
 		return g.shed(load, sample(load.Elapsed))
 	case g.over(now):
 		return g.shed(now, sample(now.Elapsed))
@@ -183,6 +216,12 @@ func (g *Governor) Step(load Load, sample func(time.Duration) []Stat) Decision {
 		}
 	}
 	return Decision{Next: Interval}
+}
+
+// endTrial spaces trials by their cost. Muting again will cost as much as unmuting did.
+func (g *Governor) endTrial(load Load, perSecond float64) {
+	g.trial = nil
+	g.untilTrial = max(time.Second, time.Duration((g.cost(load)+load.Own.Seconds())/(trialShare*perSecond)*1e9))
 }
 
 // over reports whether to shed, given the load since the last change. A short
@@ -211,11 +250,7 @@ func (g *Governor) shed(load Load, stats []Stat) Decision {
 			room -= calls * g.CallCost.Seconds()
 			continue
 		}
-		f := g.functions[s.ID]
-		if f == nil {
-			f = &function{id: s.ID, main: g.Main(s.ID)}
-			g.functions[s.ID] = f
-		}
+		f := g.function(s.ID)
 		f.density = calls / g.work(load)
 		f.calls, f.seconds = f.calls+float64(s.Calls), f.seconds+s.Time.Seconds()
 		f.slow = f.slow || s.Longest >= time.Millisecond && s.Longest.Seconds() > 20*f.seconds/f.calls

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"iter"
 	"math/bits"
 	"slices"
@@ -61,9 +62,13 @@ func (w *Window) warm(from int) {
 func (r *Reader) group(ends []int, pause func()) error {
 	w := &r.window
 	indexes, err := r.order.Take(2 * len(w.runs))
-	if err != nil {
+	table, tableErr := r.numbers.Take(1 << bits.Len(uint(len(w.runs)+len(w.runs)/4)))
+	goroutines, goroutinesErr := r.goroutines.Take(len(w.runs))
+	if err := cmp.Or(err, tableErr, goroutinesErr); err != nil {
 		return err
 	}
+	clear(table)
+	w.Goroutines = goroutines[:0]
 	byTime := indexes[len(w.runs):]
 	w.order = indexes[:len(w.runs)]
 
@@ -75,7 +80,6 @@ func (r *Reader) group(ends []int, pause func()) error {
 		}
 		at = ends[cpu]
 	}
-	r.forget()
 	for done := range byTime {
 		next := 0
 		for i := 1; i < len(left); i++ {
@@ -88,7 +92,7 @@ func (r *Reader) group(ends []int, pause func()) error {
 			left = slices.Delete(left, next, next+1)
 		}
 		run := &w.runs[byTime[done]]
-		run.goroutine = uint64(r.number(run.goroutine))
+		run.goroutine = uint64(w.number(table, run.goroutine))
 		g := &w.Goroutines[run.goroutine]
 		g.to, g.Words = g.to+1, g.Words+int(run.to-run.from)
 		if pause != nil && done%4096 == 0 {
@@ -111,29 +115,18 @@ func (r *Reader) group(ends []int, pause func()) error {
 	return nil
 }
 
-func (r *Reader) forget() {
-	if r.goroutineNumber == nil {
-		r.goroutineNumber = map[uint64]int32{}
+// number returns a goroutine's index in the window. Table, whose size is a power of
+// two, holds each index plus one. Ids are handed out in order, so their low bits
+// spread them well and keep neighbours in one cache line.
+func (w *Window) number(table []int32, id uint64) int32 {
+	for at, step := id, id*0x9e3779b97f4a7c15>>32|1; ; at += step {
+		slot := &table[at&uint64(len(table)-1)]
+		if *slot == 0 {
+			w.Goroutines = append(w.Goroutines, Goroutine{ID: id})
+			*slot = int32(len(w.Goroutines))
+		}
+		if w.Goroutines[*slot-1].ID == id {
+			return *slot - 1
+		}
 	}
-	clear(r.goroutineNumber)
-	if size := 1 << min(bits.Len(uint(len(r.window.runs))), 17); size > len(r.recent) {
-		r.recent = make([]int32, size)
-	}
-}
-
-// number returns a goroutine's index in the window. Ids are handed out in order,
-// so their low bits mostly find it without hashing.
-func (r *Reader) number(id uint64) int32 {
-	w, guess := &r.window, &r.recent[id&uint64(len(r.recent)-1)]
-	if int(*guess) < len(w.Goroutines) && w.Goroutines[*guess].ID == id {
-		return *guess
-	}
-	n, known := r.goroutineNumber[id]
-	if !known {
-		n = int32(len(w.Goroutines))
-		r.goroutineNumber[id] = n
-		w.Goroutines = append(w.Goroutines, Goroutine{ID: id})
-	}
-	*guess = n
-	return n
 }

@@ -24,17 +24,19 @@ type Reader struct {
 	Time      uint64
 	Positions []Position
 
+	lostUntil uint64 // it may lie beyond Time
+
 	// Reused from one window to the next.
-	window          Window
-	words           raw.Scratch[records.Word]
-	runs            raw.Scratch[Run]
-	order           raw.Scratch[int32]
-	recent          []int32
-	before, after   []bufferqueue.Account
-	listed          []bufferqueue.Listing
-	copies, byAge   []*buffer
-	buffers         []buffer
-	goroutineNumber map[uint64]int32
+	window        Window
+	words         raw.Scratch[records.Word]
+	runs          raw.Scratch[Run]
+	order         raw.Scratch[int32]
+	numbers       raw.Scratch[int32]
+	goroutines    raw.Scratch[Goroutine]
+	before, after []bufferqueue.Account
+	listed        []bufferqueue.Listing
+	copies, byAge []*buffer
+	buffers       []buffer
 }
 
 // A Request says what the next window should hold.
@@ -44,6 +46,8 @@ type Request struct {
 	// More says that another window will follow. Calls so young that they may yet
 	// be erased are then left for it.
 	More bool
+	// Drains says that writers reuse only what this Reader has returned.
+	Drains bool
 	// From and Limit leave out older history: what is before a tick, and what does
 	// not fit in so many bytes. Zero means no bound.
 	From  uint64
@@ -74,6 +78,8 @@ func (r *Reader) Close() {
 	r.words.Free()
 	r.runs.Free()
 	r.order.Free()
+	r.numbers.Free()
+	r.goroutines.Free()
 }
 
 // buffer is a listed buffer and its copy.
@@ -92,7 +98,7 @@ type buffer struct {
 // nothing later, so each goroutine's history is whole up to its last record.
 func (r *Reader) Next(req Request) (*Window, error) {
 	w := &r.window
-	*w = Window{Goroutines: w.Goroutines[:0], Seen: w.Seen, firstRegion: r.Ring.FirstRegion()}
+	*w = Window{Seen: w.Seen, firstRegion: r.Ring.FirstRegion()}
 	w.Seen = append(w.Seen[:0], make([]bool, r.Ring.IDs())...)
 	w.Start, w.End = max(r.Time, r.Ring.Origin()+1), math.MaxUint64
 	if !req.Ended {
@@ -111,17 +117,17 @@ func (r *Reader) Next(req Request) (*Window, error) {
 	r.after = r.Ring.Accounts(r.after[:0])
 
 	cpus := make([][]*buffer, len(r.before))
-	cut := req.From
+	cut := max(req.From, r.lostUntil)
 	for cpu, rest := 0, r.copies; cpu < len(cpus); cpu++ {
 		n := 0
 		for n < len(rest) && rest[n].CPU == cpu {
 			n++
 		}
 		var whole uint64
-		cpus[cpu], whole = r.account(cpu, rest[:n])
+		cpus[cpu], whole = r.account(cpu, rest[:n], req.Drains)
 		cut, rest = max(cut, whole), rest[n:]
 	}
-	if cut > w.Start {
+	if r.lostUntil = cut; cut > w.Start {
 		if r.Time != 0 {
 			w.add(Change{Span: records.Span{From: r.Time, To: cut - 1}})
 		}
@@ -197,7 +203,7 @@ func (r *Reader) copy(req Request) error {
 // account enters in the tally what a CPU has lost. It returns the buffers that
 // follow on without a hole up to its newest, and the tick from which on they hold
 // all that it wrote.
-func (r *Reader) account(cpu int, all []*buffer) (usable []*buffer, whole uint64) {
+func (r *Reader) account(cpu int, all []*buffer, drains bool) (usable []*buffer, whole uint64) {
 	w, a, pos := &r.window, r.before[cpu], &r.Positions[cpu]
 	first := len(all)
 	for first > 0 && all[first-1].ok && all[first-1].Number == a.Begun-uint64(len(all)-first) {
@@ -210,7 +216,9 @@ func (r *Reader) account(cpu int, all []*buffer) (usable []*buffer, whole uint64
 		last := usable[len(usable)-1]
 		head, erased = usable[0].Before, last.Before.Erased+last.Erased
 	} else if a.Begun > 0 && cpu < len(r.after) {
-		head = r.after[cpu].Released
+		if head = r.after[cpu].Released; drains {
+			head = a.Released
+		}
 		erased = head.Erased
 	}
 	if head.Bytes > pos.Bytes {

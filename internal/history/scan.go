@@ -2,6 +2,7 @@ package history
 
 import (
 	"github.com/contrail/contrail/internal/raw"
+	"github.com/contrail/contrail/internal/ring"
 	"github.com/contrail/contrail/logwriter"
 	"github.com/contrail/contrail/records"
 )
@@ -104,6 +105,10 @@ func (s *scanner) scan(b *buffer, skip int) (end int, count uint64) {
 		case records.KindTSCWrap:
 			now = p.Uint64(1)
 		case records.KindCallArg:
+		case records.KindPID: // a brake record
+			if id := uint32(p.Uint64(1)); i >= skip && (s.inside || now >= s.cut) {
+				s.add(Change{Span: records.Span{From: now, To: now}, Was: ring.Patched, State: ring.Muted, Ranges: []uint32{id, id + 1}})
+			}
 		case records.KindCustomEvent:
 			switch at, payload := Event(words[i:]); {
 			case goroutine == 0 || len(payload) == 0 || i >= skip && at >= s.End:

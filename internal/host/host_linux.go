@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,7 +27,34 @@ func Privileged() bool {
 
 // WriteError writes to standard error. Through os.Stderr, a broken pipe there
 // would kill the process.
-func WriteError(text string) { _, _ = unix.Write(2, []byte(text)) }
+func WriteError(text string) { _, _ = unix.Write(max(int(stderr.Load()), 2), []byte(text)) }
+
+// stderr is where standard error has gone, once Silence has moved it.
+var stderr atomic.Int64
+
+// Silence drops what the program writes to standard output and standard error,
+// until restore is called. WriteError still gets through.
+func Silence() (restore func()) {
+	null, err := unix.Open(os.DevNull, unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return func() {}
+	}
+	defer unix.Close(null)
+	saved := map[int]int{}
+	for _, fd := range []int{1, 2} {
+		if kept, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3); err == nil {
+			if saved[fd] = kept; fd == 2 {
+				stderr.Store(int64(kept))
+			}
+			_ = unix.Dup3(null, fd, 0) // if it fails, nothing is dropped
+		}
+	}
+	return func() {
+		for fd, kept := range saved {
+			_ = unix.Dup3(kept, fd, 0) // both are open
+		}
+	}
+}
 
 // ProcessCPU returns the CPU time that the process has used.
 func ProcessCPU() time.Duration { return cpu(unix.CLOCK_PROCESS_CPUTIME_ID) }

@@ -12,6 +12,9 @@ import (
 // WriteError writes to standard error.
 func WriteError(text string) { _, _ = os.Stderr.WriteString(text) }
 
+// Silence does nothing.
+func Silence() (restore func()) { return func() {} }
+
 // Privileged returns false.
 func Privileged() bool { return false }
 

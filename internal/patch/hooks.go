@@ -65,13 +65,33 @@ func (p *Patcher) planHooks(atExit uintptr) (err error) {
 	return err
 }
 
-// Exit runs the runtime's own exit hooks, such as the one that writes coverage data.
-func (p *Patcher) Exit(code int) {
+// HoldPanics sends every panic that nothing recovers to hold, a top-level function
+// that never returns, in place of ending the program. It is for the last moments
+// of the process, and cannot be undone.
+func (p *Patcher) HoldPanics(hold func()) error {
+	found, missing := p.program.Lookup("runtime.preprintpanics")
+	if missing != "" {
+		return fmt.Errorf("this program's runtime has no %s", missing)
+	}
+	patch, reason := p.planner.Redirect(found[0], **(**uintptr)(unsafe.Pointer(&hold)))
+	if reason != plan.Traceable {
+		return fmt.Errorf("cannot hook the runtime's panics: %v", reason)
+	}
+	if err := p.stubs.commit(); err != nil {
+		return err
+	}
+	return p.text.apply([]edit{{patch.Sites, new(byte)}}, true)
+}
+
+// Exit runs the runtime's own exit hooks, such as the one that writes coverage data,
+// right after calling before.
+func (p *Patcher) Exit(code int, before func()) {
 	if *p.exitHook[0].state == 1 && p.text.apply(p.exitHook, false) != nil {
 		return // calling it would lead back to the caller
 	}
 	found, _ := p.program.Lookup(exitHooks)
 	entry := p.program.Base + uintptr(found[0].Entry)
 	closure := &entry // a func value points at its code's address
+	before()
 	(*(*func(int))(unsafe.Pointer(&closure)))(code)
 }

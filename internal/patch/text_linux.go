@@ -30,6 +30,10 @@ type text struct {
 	base     uintptr // of the first function
 	from, to uintptr // the pages that hold the functions
 	offset   int64   // of from in the file
+
+	// The executable stays open, so that muting works when the host has run out of descriptors.
+	fd       int
+	identity [2]uint64
 }
 
 func openText(base uintptr, size int) (*text, *stubs, error) {
@@ -74,11 +78,9 @@ func (t *text) apply(edits []edit, on bool) error {
 	if len(edits) == 0 {
 		return nil
 	}
-	file, err := unix.Open(executable, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
+	if err := t.open(); err != nil {
 		return fmt.Errorf("open %s: %w", executable, err)
 	}
-	defer unix.Close(file)
 	// Swap as little at a time as keeps each function whole: threads that run
 	// the code wait while it moves.
 	for len(edits) > 0 {
@@ -91,7 +93,7 @@ func (t *text) apply(edits []edit, on bool) error {
 			}
 			to = end
 		}
-		if err := t.swap(file, from, to, edits[:n], on); err != nil {
+		if err := t.swap(from, to, edits[:n], on); err != nil {
 			return err
 		}
 		edits = edits[n:]
@@ -99,14 +101,29 @@ func (t *text) apply(edits []edit, on bool) error {
 	return nil
 }
 
+// open makes sure that fd is the executable. The host may have closed it, and used
+// its number again.
+func (t *text) open() (err error) {
+	var st unix.Stat_t
+	if t.identity != [2]uint64{} && unix.Fstat(t.fd, &st) == nil && t.identity == [2]uint64{uint64(st.Dev), st.Ino} { //nolint:unconvert // Dev's type varies
+		return nil
+	}
+	t.identity = [2]uint64{}
+	if t.fd, err = unix.Open(executable, unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
+		err = unix.Fstat(t.fd, &st)
+		t.identity = [2]uint64{uint64(st.Dev), st.Ino} //nolint:unconvert // as above
+	}
+	return err
+}
+
 func (t *text) segments(e edit) (from, to uintptr) {
 	first, last := e.span()
 	return max((t.base+uintptr(first))&^(segment-1), t.from), min(uintptr(raw.RoundUp(int(t.base)+last, segment)), t.to)
 }
 
-func (t *text) swap(file int, from, to uintptr, edits []edit, on bool) error {
+func (t *text) swap(from, to uintptr, edits []edit, on bool) error {
 	size, offset := to-from, t.offset+int64(from-t.from)
-	at, err := unix.MmapPtr(file, offset, nil, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE)
+	at, err := unix.MmapPtr(t.fd, offset, nil, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE)
 	if err != nil {
 		return fmt.Errorf("map a copy of the program's code: %w", err)
 	}

@@ -142,6 +142,8 @@ func (s *a64Stub) enterInside(p *Planner, word uint32, site int64) *a64Stub {
 		const loadFromG, nonzero16, nonzero30, negative16 = 0xf9400390, 0xb5000010, 0xb500001e, 0xb7f80010
 		s.raw(loadFromG|goruntime.GStackGuard/8<<10, 0x91000210|-goruntime.StackPreempt<<10) // ADD to R16
 		skip(nonzero16)
+		s.raw(loadFromG | goruntime.GSyscallSP/8<<10)
+		skip(nonzero16)
 		s.raw(loadFromG|goruntime.GM/8<<10, 0xb940021e|goruntime.MLocks/4<<10) // MOVWU from R16 to R30
 		skip(nonzero30)
 		s.raw(0xf940021e | goruntime.MPreemptOff/8<<10)

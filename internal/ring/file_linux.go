@@ -102,8 +102,10 @@ func Open(path string, owner int, claim bool) (r *Ring, alive bool, err error) {
 		return nil, alive, fs.ErrNotExist // another process has just saved it
 	case int(st.Uid) != owner:
 		return nil, alive, fmt.Errorf("it belongs to user %d, not %d: %w", st.Uid, owner, fs.ErrPermission)
-	case st.Mode&unix.S_IFMT != unix.S_IFREG || st.Size == 0:
+	case st.Mode&unix.S_IFMT != unix.S_IFREG:
 		return nil, alive, ErrNotRing
+	case st.Size == 0:
+		return nil, alive, ErrEmpty
 	}
 	mem, err := unix.Mmap(fd, 0, int(st.Size), unix.PROT_READ, unix.MAP_SHARED)
 	if err != nil {

@@ -12,6 +12,9 @@ import (
 // folder that holds its path.
 const Suffix = ".ring"
 
+// DefaultDir is where rings are unless ring_dir says otherwise.
+const DefaultDir = "/dev/shm"
+
 const filePrefix = "contrail."
 
 // FileName returns the name of that small file. The run's random id keeps apart

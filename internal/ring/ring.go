@@ -26,6 +26,7 @@ const magic = 0x474e_4952_4c52_5443 // "CTRLRING"
 // Errors from Open.
 var (
 	ErrNotRing = errors.New("not a Contrail ring")
+	ErrEmpty   = errors.New("empty, perhaps since its maker has yet to lock it")
 	ErrNewer   = errors.New("written by a newer release of Contrail")
 )
 

@@ -38,6 +38,22 @@ func Pointers(dir string) ([]string, error) {
 	return paths, err
 }
 
+// Strays returns the rings in the default ring_dir that belong to dir but have lost
+// their pointers there, as to a cleaner of temporary files.
+func Strays(dir string) (strays []string) {
+	dir, _ = filepath.Abs(dir) // on failure nothing matches
+	paths, _ := Pointers(ring.DefaultDir)
+	for _, path := range paths {
+		if r, err := Open(path, false); err == nil {
+			if _, err := os.Lstat(filepath.Join(dir, ring.FileName(&r.Info))); err != nil && r.Dir == dir && r.Local() {
+				strays = append(strays, path)
+			}
+			r.Close()
+		}
+	}
+	return strays
+}
+
 // Open opens the ring that a pointer names, or that is at that path itself.
 // With claim, no other process saves a dead ring until Close.
 func Open(pointer string, claim bool) (*Ring, error) {
@@ -122,8 +138,8 @@ type Sweep struct {
 // start or for a reader. Past this number the oldest are dealt with here.
 const patience = 2
 
-// Run saves the rings of this program's dead predecessors into Dir. A dead ring
-// whose pointer is gone has been given up with its folder, and is freed.
+// Run saves the rings of this program's dead predecessors into Dir. Any other
+// dead ring whose pointer is gone has been given up with its folder, and is freed.
 func (s Sweep) Run() {
 	var others, failed []*Ring
 	dead, alone := s.claim()
@@ -132,8 +148,8 @@ func (s Sweep) Run() {
 		_, err := os.Lstat(filepath.Join(r.Dir, ring.FileName(&r.Info)))
 		_, errHere := os.Lstat(filepath.Join(s.Dir, ring.FileName(&r.Info)))
 		switch gone := errors.Is(err, fs.ErrNotExist); {
-		// A restarted container may keep the ring and lose the folder.
-		case r.Info.Program == s.Program && (errHere == nil || gone && !r.Local()):
+		// The folder may have been lost with a container, or be mounted elsewhere now.
+		case r.Info.Program == s.Program && (r.Dir == s.Dir || errHere == nil):
 			path, err := r.Save(s.Dir, folder.Create)
 			if s.Report(path, alone, err); path == "" {
 				failed = append(failed, r)
@@ -189,7 +205,7 @@ func (s Sweep) claim() (dead []*Ring, alone bool) {
 			r.Close()
 		case err == nil:
 			dead = append(dead, &Ring{Ring: r})
-		case errors.Is(err, ring.ErrNotRing) && !alive && (!empty(path) || stale(path, time.Minute)):
+		case !alive && (errors.Is(err, ring.ErrNotRing) || errors.Is(err, ring.ErrEmpty) && stale(path, time.Minute)):
 			os.Remove(path) // its writer died while making it
 		}
 	}
@@ -200,10 +216,4 @@ func (s Sweep) claim() (dead []*Ring, alone bool) {
 func stale(path string, age time.Duration) bool {
 	info, err := os.Lstat(path)
 	return err == nil && time.Since(info.ModTime()) > age
-}
-
-// empty reports whether a file may be one whose maker is about to lock it.
-func empty(path string) bool {
-	info, err := os.Lstat(path)
-	return err != nil || info.Size() == 0
 }

@@ -93,6 +93,11 @@ func Parse(text string) (*Settings, error) {
 }
 
 func (s *Settings) check() error {
+	for _, t := range s.Triggers {
+		if t.Limit < s.Threshold {
+			return fmt.Errorf("trigger=%s:%v: want a limit no shorter than func_duration_threshold_us, which erases such calls", t.Pattern, t.Limit)
+		}
+	}
 	if int64(cmp.Or(s.BufferSize, DefaultBufferSize))*int64(s.BufferMax) > 16<<30 {
 		return fmt.Errorf("buffer_max=%d: want buffer_size times buffer_max to be at most 16GiB", s.BufferMax)
 	}

@@ -205,3 +205,19 @@ func TestCrashLoopObeysMaxDiskAndSparesOthers(t *testing.T) {
 		t.Error(&living.stderr)
 	}
 }
+
+func TestRingOutlivesItsFolder(t *testing.T) {
+	s := newSubject(t, plain)
+	s.run(s.on(), "sigkill")
+	os.RemoveAll(s.dir)
+	runsOn(t, s.run(s.on(), "return"), "an earlier run died")
+
+	s.run("dir="+s.dir, "sigkill") // with the default ring_dir
+	for _, path := range glob(s.dir, "*") {
+		os.Remove(path)
+	}
+	s.contrail("snapshot", s.dir)
+	if tr, _ := open(t, s.log()); tr.Info.Cause != records.CauseCrash {
+		t.Errorf("%+v", tr.Info)
+	}
+}

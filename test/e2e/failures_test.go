@@ -77,7 +77,8 @@ func TestOneLineAndTheHostRunsOn(t *testing.T) {
 		s.on("ring_dir=/proc/none"):     {"/proc/none", "private memory"},
 		s.on("exclude=main.nothing"):    {"exclude=main.nothing", "matches no function"},
 		s.on("include=main.tRegisters"): {"nothing was recorded", "inlined"},
-		s.on("listen=:0"):               {"agent/web"},
+		s.on("trigger=main.work:1s", "exclude=main.work"): {"trigger=main.work", "excluded"},
+		s.on("listen=:0"): {"agent/web"},
 	} {
 		runsOn(t, s.run(settings, "return"), words...)
 	}
@@ -214,5 +215,15 @@ func TestBrokenStderrDoesNotKillTheHost(t *testing.T) {
 	cmd.Stderr = w
 	if out, err := cmd.Output(); err != nil || string(out) != "done\n" {
 		t.Errorf("%q, %v", out, err)
+	}
+}
+
+func TestStragglersChangeNothingAtExit(t *testing.T) {
+	s := newSubject(t, plain)
+	if out := s.ok(s.on(), "straggler"); out != "" {
+		t.Error(out)
+	}
+	if tr, _ := open(t, s.log()); count(tr)["main.main"] != 1 {
+		t.Errorf("%v", count(tr))
 	}
 }

@@ -112,3 +112,48 @@ func TestBudgetSparesTriggers(t *testing.T) {
 		}
 	}
 }
+
+// A burst in an idle service, where all is patched, would overwrite the ring many
+// times before the governor had a turn.
+func TestTriggerHoldsACallThatBursts(t *testing.T) {
+	for _, settings := range []string{"buffer_max=256", "buffer_max=256,mode=stream"} {
+		s := newSubject(t, plain)
+		v := s.serve(s.on("budget=2%", "trigger=main.burn:250ms", settings))
+		v.do("burn 400")
+		var tr *trace.Trace
+		eventually(t, "a snapshot appears", func() bool {
+			return slices.ContainsFunc(s.logs(), func(path string) bool {
+				tr, _ = open(t, path)
+				return tr.Info.Cause == records.CauseTrigger
+			})
+		})
+		if got := count(tr); got["main.burn"] != 1 || len(tr.Lacks.Muted) == 0 {
+			t.Errorf("%s: %v, %+v", settings, got, tr.Lacks)
+		}
+		v.kill()
+	}
+}
+
+func TestBrakeNeverPairsTwoCalls(t *testing.T) {
+	s, snapshots := newSubject(t, plain), t.TempDir()
+	s.ok(s.on("budget=0.1%", "buffer_size=4k", "buffer_max=400"), "churn", 300_000, snapshots, "snapshot", "procs")
+	muted := 0
+	for _, path := range append(glob(snapshots, "*.xray"), s.log()) {
+		tr, _ := open(t, path)
+		checkSerials(t, tr)
+		muted += len(tr.Lacks.Muted)
+	}
+	if muted == 0 {
+		t.Error("nothing was muted")
+	}
+}
+
+func TestBudgetHoldsWithoutDescriptors(t *testing.T) {
+	s := newSubject(t, plain)
+	v := s.serve(s.on("budget=2%"))
+	v.do("descriptors", "load 1")
+	eventually(t, "it is within the budget", func() bool {
+		st := v.status()
+		return st.Muted > 0 && st.Overhead < 0.02 && st.Errors == 0
+	})
+}

@@ -41,6 +41,16 @@ func init() {
 		"deadlock": func() { <-make(chan int) },
 		"sigterm":  func() { raise(syscall.SIGTERM) },
 		"sigkill":  func() { raise(syscall.SIGKILL) },
+		"straggler": func() { // prints and panics while the trace is being written
+			add(4_000_000)
+			go func() {
+				for agent.ReadStatus().Recording {
+					time.Sleep(time.Millisecond)
+				}
+				fmt.Println("too late")
+				panic("too late")
+			}()
+		},
 		"wait": func() {
 			fmt.Println("ready")
 			_, _ = os.Stdin.Read(make([]byte, 1))

@@ -7,7 +7,9 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/contrail/contrail/agent"
@@ -54,6 +56,10 @@ func obey(command, arg string) (result any, err error) {
 		}
 	case "handle": // for n milliseconds
 		handle(n)
+	case "burn": // calls for n milliseconds, in each of 8 goroutines
+		burn(n)
+	case "descriptors": // use them all up
+		check(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 3, Max: 3}))
 	case "hang":
 		go handle(n)
 	case "annotate":
@@ -74,6 +80,20 @@ func obey(command, arg string) (result any, err error) {
 func handle(milliseconds int) {
 	work(5)
 	time.Sleep(time.Duration(milliseconds) * time.Millisecond)
+}
+
+//go:noinline
+func burn(milliseconds int) {
+	var wg sync.WaitGroup
+	start := time.Now()
+	for range 8 {
+		wg.Go(func() {
+			for time.Since(start) < time.Duration(milliseconds)*time.Millisecond {
+				batch(true)
+			}
+		})
+	}
+	wg.Wait()
 }
 
 //go:noinline

@@ -1,0 +1,135 @@
+package logwriter
+
+import (
+	"unsafe"
+
+	"github.com/contrail/contrail/bufferqueue"
+	"github.com/contrail/contrail/internal/raw"
+	"github.com/contrail/contrail/records"
+)
+
+// A Brake stops a sudden burst of calls from overwriting the whole ring before the
+// governor, which may have to wait for a P, can unpatch anything.
+//
+// Once writers have filled so many buffers since the last ReleaseBrake, every probe
+// takes the slow path. There, a writer looks through each buffer that it fills for
+// functions that are called too often. It marks those as muted and writes a brake
+// record, after which their probes record nothing.
+type Brake struct {
+	Buffers uint64 // 0 for no brake
+	// Interval is the ticks from one record of a function to its next, on average,
+	// below which it is called too often.
+	Interval uint64
+	// States has a byte for each id, which the brake changes from Patched to Muted.
+	States         uintptr
+	Patched, Muted byte
+	// Spared has a byte for each id, which is not 0 if it must not be muted.
+	Spared []byte
+}
+
+// PackBrake packs the record that says that a function has just been muted. It
+// borrows the kind of a Pid record, which a buffer has no other use for.
+//
+//go:nosplit
+//go:norace
+func PackBrake(id uint32) records.Packed {
+	return records.Packed{Lo: records.Word(id)<<8 | records.Word(records.KindPID)<<1 | 1}
+}
+
+// Braking reports whether the brake is on.
+func (s *Session) Braking() bool { return raw.Load(&s.braking) != 0 }
+
+// ReleaseBrake starts the count of buffers anew. If the brake was on, the caller
+// has unpatched the functions that it muted.
+func (s *Session) ReleaseBrake(wasOn bool) {
+	if raw.Store(&s.filled, 0); wasOn {
+		raw.Store(&s.braking, 0)
+	}
+}
+
+//go:nosplit
+//go:norace
+func byteAt(table uintptr, id uint32) *byte { return (*byte)(raw.Pointer(table + uintptr(id))) }
+
+//go:nosplit
+//go:norace
+func (s *Session) muted(id uint32) bool {
+	return s.braking != 0 && *byteAt(s.config.Brake.States, id) == s.config.Brake.Muted
+}
+
+// count notes that a buffer has filled, and reports whether the brake is on.
+//
+//go:nosplit
+//go:norace
+func (s *Session) count() bool {
+	filled := raw.Load(&s.filled) + 1
+	raw.CompareAndSwap(&s.filled, filled-1, filled) // a race only delays the brake
+	if s.config.Brake.Buffers == 0 || filled < s.config.Brake.Buffers {
+		return false
+	}
+	// All lanes must be off the fast path before any function is muted, or one
+	// call's entry could be recorded with another's exit. See lane.arm.
+	raw.Store(&s.braking, 1)
+	raw.Fence()
+	for cpu := range uintptr(raw.Load(&s.lanesUsed)) {
+		(*lane)(raw.Pointer(lanes + cpu<<laneShift)).limit = 0
+	}
+	raw.Fence()
+	return true
+}
+
+// hot is the functions that a lane has found to be called too often, and has yet to mute.
+type hot struct {
+	count uintptr
+	ids   [8]uint32
+}
+
+// findHot counts the records of each function in a buffer that took so many ticks
+// to fill. The counts are in a small table in which ids that collide wear each other down.
+//
+//go:nosplit
+//go:norace
+func (l *lane) findHot(b bufferqueue.Buffer, ticks uint64) {
+	type slot struct{ id, count uint32 }
+	var table [32]slot
+	brake := &current.config.Brake
+	at, _ := b.Bounds()
+	for end := uintptr(b.Fill().Extent); at < end; at += records.FunctionSize {
+		word := records.Word(*raw.Word(at))
+		if word&1 != 0 {
+			if at += 8; uint8(word) == uint8(records.KindCustomEvent)<<1|1 {
+				at += (uintptr(uint32(word>>8)) + 7) &^ 7
+			}
+			continue
+		}
+		switch s := &table[word.FuncID()%uint32(len(table))]; {
+		case s.id == word.FuncID():
+			s.count++
+		case s.count > 0:
+			s.count--
+		default:
+			s.id = word.FuncID()
+		}
+	}
+	spared := uintptr(unsafe.Pointer(unsafe.SliceData(brake.Spared)))
+	for i := range table {
+		if s := table[i]; s.count >= 8 && uint64(s.count)*brake.Interval > ticks && *byteAt(spared, s.id) == 0 && l.hot.count < uintptr(len(l.hot.ids)) {
+			l.hot.ids[l.hot.count%uintptr(len(l.hot.ids))] = s.id
+			l.hot.count++
+		}
+	}
+}
+
+// muteHot follows the first record in a new buffer, which gives its records their time.
+//
+//go:nosplit
+//go:norace
+func (l *lane) muteHot() {
+	brake := &current.config.Brake
+	for ; l.hot.count > 0; l.hot.count-- {
+		id := l.hot.ids[(l.hot.count-1)%uintptr(len(l.hot.ids))]
+		if state := byteAt(brake.States, id); *state == brake.Patched && current.braking != 0 && l.WriteMetadata(PackBrake(id)) {
+			*state = brake.Muted
+		}
+	}
+}
