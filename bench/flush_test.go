@@ -18,26 +18,30 @@ import (
 
 // plainWrite returns how long it takes to write size bytes into the page cache.
 func plainWrite(b *testing.B, size int) time.Duration {
-	data, path := make([]byte, size), filepath.Join(b.TempDir(), "plain")
-	for i := range data {
-		data[i] = byte(i)
+	data, start := make([]byte, 64<<10), time.Now()
+	f, err := os.Create(filepath.Join(b.TempDir(), "plain"))
+	for ; err == nil && size > 0; size -= len(data) {
+		_, err = f.Write(data)
 	}
-	defer os.Remove(path)
-	start := time.Now()
-	if err := os.WriteFile(path, data, 0o600); err != nil {
+	if err != nil {
 		b.Fatal(err)
 	}
+	defer os.Remove(f.Name())
+	defer f.Close()
 	return time.Since(start)
 }
 
 // BenchmarkStream has one goroutine make calls for a second, at 60 million records
-// a second and then as fast as it can.
+// a second and then as fast as it can. A virtual machine may have handed its free
+// pages back to its host, and getting them again is slower than any of this; so a
+// plain write of as much goes first, and its rate is reported.
 func BenchmarkStream(b *testing.B) {
 	for name, rate := range map[string]float64{"60M": 61e6, "flat-out": 1e12} {
 		b.Run(name, func(b *testing.B) {
 			var records, dropped uint64
-			var elapsed time.Duration
+			var elapsed, plain time.Duration
 			for b.Loop() {
+				plain += plainWrite(b, 1<<30)
 				measure.Recording(b, only+",mode=stream,max_disk=1G", func() {
 					start := time.Now()
 					for made := 0.0; time.Since(start) < time.Second; {
@@ -53,7 +57,7 @@ func BenchmarkStream(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(records-dropped)/elapsed.Seconds()/1e6, "M-records/s")
 			b.ReportMetric(100*float64(dropped)/float64(records), "%-lost")
-			b.ReportMetric(float64(64<<20)/8/plainWrite(b, 64<<20).Seconds()/1e6, "M-records/s-plain-write")
+			b.ReportMetric(float64(b.N)*(1<<30)/8/plain.Seconds()/1e6, "M-records/s-plain-write")
 		})
 	}
 }

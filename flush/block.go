@@ -35,7 +35,7 @@ type blockWriter struct {
 
 func (b *blockWriter) goroutine(g *history.Goroutine, thread uint32) {
 	w, open := b.window, b.flusher.open
-	b.base, b.floor, b.cpu, b.lost = w.Start, w.Start, w.First(g).CPU, b.lost[:0]
+	b.base, b.floor, b.cpu, b.lost = w.Start, w.Start, w.First(g).CPU(), b.lost[:0]
 	start := b.preamble(thread, b.cpu)
 	var anchor records.Anchor
 	if uint64(thread) != g.ID {
@@ -69,8 +69,8 @@ func (b *blockWriter) resume(open []frame) {
 
 func (b *blockWriter) run(run *history.Run, words []records.Word) {
 	now := run.Base
-	if run.CPU != b.cpu {
-		b.cpu, b.base = run.CPU, max(now, b.floor)
+	if run.CPU() != b.cpu {
+		b.cpu, b.base = run.CPU(), max(now, b.floor)
 		b.floor = b.base
 		b.out = records.PackNewCPUID(b.cpu, b.tick(b.base)).Append(b.out)
 	}

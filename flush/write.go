@@ -10,7 +10,9 @@ import (
 )
 
 // chunk is how many bytes gather before a write, and the most that one write takes.
-const chunk = 256 << 10
+// Larger writes get larger folios from the page cache, and in a virtual machine that
+// reports free pages those have first to be faulted back in: 380 MB/s against 4 GB/s.
+const chunk = 64 << 10
 
 // WriteTo writes the log. Call it once. After an error it still goes through all
 // the records, so that a stream's next part finds the right calls open.

@@ -20,12 +20,15 @@ type Goroutine struct {
 // function records, TSCWraps, CallArgs and events, all whole.
 type Run struct {
 	Base uint64 // the time that the first delta counts from
-	CPU  uint16
 
-	from, to  uint32
-	goroutine uint64 // its id, until group makes it an index in Window.Goroutines
-	began     uint64 // but never before an earlier run of its CPU
+	from, to uint32
+	// owner is the goroutine << 16 | the CPU. Group changes the goroutine's id into
+	// its index in Window.Goroutines.
+	owner uint64
 }
+
+// CPU returns where the run took place.
+func (r *Run) CPU() uint16 { return uint16(r.owner) }
 
 // First returns a goroutine's first run.
 func (w *Window) First(g *Goroutine) *Run { return &w.runs[w.order[g.from]] }
@@ -72,28 +75,33 @@ func (r *Reader) group(ends []int, pause func()) error {
 	byTime := indexes[len(w.runs):]
 	w.order = indexes[:len(w.runs)]
 
-	type stretch struct{ at, end int }
+	type stretch struct {
+		at, end int
+		time    uint64 // of its next run, but never before an earlier one's
+	}
 	var left []stretch
 	for cpu, at := 0, 0; cpu < len(ends); cpu++ {
 		if ends[cpu] > at {
-			left = append(left, stretch{at, ends[cpu]})
+			left = append(left, stretch{at, ends[cpu], w.runs[at].Base})
 		}
 		at = ends[cpu]
 	}
 	for done := range byTime {
 		next := 0
 		for i := 1; i < len(left); i++ {
-			if w.runs[left[i].at].began < w.runs[left[next].at].began {
+			if left[i].time < left[next].time {
 				next = i
 			}
 		}
 		byTime[done] = int32(left[next].at)
-		if left[next].at++; left[next].at == left[next].end {
+		if s := &left[next]; s.at+1 == s.end {
 			left = slices.Delete(left, next, next+1)
+		} else {
+			s.at, s.time = s.at+1, max(s.time, w.runs[s.at+1].Base)
 		}
 		run := &w.runs[byTime[done]]
-		run.goroutine = uint64(w.number(table, run.goroutine))
-		g := &w.Goroutines[run.goroutine]
+		run.owner = uint64(w.number(table, run.owner>>16))<<16 | uint64(run.CPU())
+		g := &w.Goroutines[run.owner>>16]
 		g.to, g.Words = g.to+1, g.Words+int(run.to-run.from)
 		if pause != nil && done%4096 == 0 {
 			pause()
@@ -106,7 +114,7 @@ func (r *Reader) group(ends []int, pause func()) error {
 		g.from, g.to, start = start, start, start+g.to
 	}
 	for done, index := range byTime {
-		g := &w.Goroutines[w.runs[index].goroutine]
+		g := &w.Goroutines[w.runs[index].owner>>16]
 		w.order[g.to] = index
 		if g.to++; pause != nil && done%16384 == 0 {
 			pause()

@@ -36,14 +36,11 @@ type scanner struct {
 	cut     uint64 // records before this tick are from a time that is no longer whole
 	latest  uint64
 	notices []notice
-
-	// Of the CPU being scanned.
-	began  uint64
-	inside bool // it has passed the cut
+	inside  bool // the CPU being scanned has passed the cut
 }
 
 func (s *scanner) scanCPU(buffers []*buffer, pos *Position, pause func()) {
-	s.began, s.inside = 0, false
+	s.inside = false
 	for _, b := range buffers {
 		if b.Before.Bytes > pos.Bytes {
 			return // the buffer before stopped short, at the window's end
@@ -68,7 +65,7 @@ func (s *scanner) scan(b *buffer, skip int) (end int, count uint64) {
 	// open makes sure that the words from i on go into a run.
 	open := func(i int) {
 		if s.inside = true; run == nil {
-			s.runs = append(s.runs, Run{Base: now, CPU: uint16(b.CPU), from: uint32(b.at + i), goroutine: goroutine, began: s.began})
+			s.runs = append(s.runs, Run{Base: now, from: uint32(b.at + i), owner: goroutine<<16 | uint64(b.CPU)})
 			run = &s.runs[len(s.runs)-1]
 		}
 	}
@@ -101,7 +98,7 @@ func (s *scanner) scan(b *buffer, skip int) (end int, count uint64) {
 		switch p.Lo.MetadataKind() {
 		case records.KindNewBuffer:
 			goroutine, now = logwriter.UnpackSwitch(p)
-			run, s.began = nil, max(s.began, now)
+			run, goroutine = nil, goroutine&(1<<48-1)
 		case records.KindTSCWrap:
 			now = p.Uint64(1)
 		case records.KindCallArg:

@@ -41,7 +41,7 @@ var standard = strings.Fields(`
 var modules = []string{
 	"github.com/pkg/errors@v0.9.1",
 	"go.uber.org/zap@v1.28.0",
-	"github.com/samber/lo@v1.51.0", // later releases leave their tests out
+	"github.com/samber/lo@v1.33.0", // later releases leave their tests out
 	"github.com/mattn/go-sqlite3@v1.14.55",
 	"github.com/puzpuzpuz/xsync/v4@v4.6.0",
 	"github.com/yuin/goldmark@v1.8.8",
