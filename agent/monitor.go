@@ -206,7 +206,7 @@ func (s *session) govern(load governor.Load, changed *bool) time.Duration {
 			erased = make([]uint64, s.ring.IDs())
 			s.writer.TakeErased(erased)
 		}
-		stats, err := governor.Sample(s.ring, span, erased)
+		stats, err := s.governor.Sample(s.ring, span, erased)
 		if err != nil {
 			s.failOnce(err)
 		}

@@ -145,7 +145,8 @@ func (s server) run(b *testing.B, mode string) (r result) {
 	cmd := must(s.command(build(b, s.pkg), dir, address, mode))(b)
 	traces := filepath.Join(dir, "traces")
 	settings := map[string]string{"default": "dir=" + traces, "everything": "budget=off,dir=" + traces}[mode]
-	cmd.Env = append(cmd.Environ(), "CONTRAIL="+settings)
+	// The agent's tables would otherwise act as ballast, and save a small heap many collections.
+	cmd.Env = append(cmd.Environ(), "CONTRAIL="+settings, "GOGC=off", "GOMEMLIMIT=400MiB")
 	must(0, cmd.Start())(b)
 	defer func() {
 		_ = cmd.Process.Kill()
@@ -199,7 +200,7 @@ func BenchmarkServer(b *testing.B) {
 var rounds = map[string]int{}
 
 var (
-	initTime = regexp.MustCompile(`contrail/agent @\S+ ms, (\S+) ms clock`)
+	initTime = regexp.MustCompile(`contrail\S*/agent @\S+ ms, (\S+) ms clock`)
 	privateK = regexp.MustCompile(`(?m)^[0-9a-f]+-[0-9a-f]+ (\S+) \S+ \S+ (\d+).*\n(?:\w+: .*\n)*?Anonymous: +(\d+) kB`)
 )
 

@@ -6,7 +6,7 @@
 // down to a little over half of it; the rest pays for its own work and for the
 // error in the cost of a call. It gives back those that would fit at the rates it
 // last saw. A muted function leaves no sign of having gone quiet, so now and then
-// it patches all of them for a moment to measure them anew. Whatever it overspends
+// it patches a batch of them for a moment to measure them anew. Whatever it overspends
 // is a debt that it pays off before it gives anything back.
 package governor
 
@@ -52,9 +52,12 @@ type Load struct {
 
 // A Stat is one function's part in a sample of recent calls.
 type Stat struct {
-	ID      uint32
-	Calls   uint64
-	Time    time.Duration // in all of them
+	ID    uint32
+	Calls uint64
+	Time  time.Duration // in all of them
+	// Told is the part of Time that no one callee would explain as well, so it is
+	// small for a wrapper. It is all of Time where the main module is entered, as by a handler.
+	Told    time.Duration
 	Longest time.Duration
 	Fixed   bool // it must not be muted
 }
@@ -76,6 +79,7 @@ type Governor struct {
 	credit    float64 // seconds of CPU that the budget has allowed and tracing has not used
 
 	trial      []uint32 // on trial now
+	nextTrial  uint32   // the id that the next batch starts from
 	untilTrial time.Duration
 }
 
@@ -85,6 +89,7 @@ type function struct {
 	density float64 // calls for each second of the service's own CPU, when last seen
 	calls   float64 // ever sampled, with their time
 	seconds float64
+	told    float64
 	slow    bool // it has been far slower than usual
 	main    bool
 }
@@ -142,7 +147,7 @@ func (g *Governor) room(l Load) float64 {
 // work returns the seconds of CPU that the service would have used untraced.
 // CallCost is a safe upper bound, so only half of it is taken off.
 func (g *Governor) work(l Load) float64 {
-	return max(l.CPU.Seconds()-g.callsCost(l)/2-l.Own.Seconds(), l.CPU.Seconds()/10, 1e-6)
+	return max(l.CPU.Seconds()-g.callsCost(l)/2, l.CPU.Seconds()/4, 1e-6)
 }
 
 // HotRate is the calls in a second, on one CPU, at which a burst's functions are
@@ -193,22 +198,20 @@ func (g *Governor) Step(load Load, sample func(time.Duration) []Stat) Decision {
 	switch {
 	case g.trial != nil:
 		g.endTrial(load, perSecond)
-		return g.shed(load, sample(load.Elapsed))
+		d := g.shed(load, sample(load.Elapsed))
+		if muted := g.muted(); len(d.Mute) == 0 && len(muted) > 0 {
+			return g.startTrial(muted) // the load has changed, so the next batch may be quiet too
+		}
+		return d
 	case g.over(now):
 		return g.shed(now, sample(now.Elapsed))
 	case g.credit <= 0 || now.Elapsed < time.Second/4:
 		return Decision{Next: Interval}
 	}
 	now = sum(lastOf(g.recent[len(g.recent)-g.current:], time.Second/2))
-	var muted []*function
-	for _, f := range g.functions {
-		if f.muted {
-			muted = append(muted, f)
-		}
-	}
+	muted := g.muted()
 	if len(muted) > 0 && g.untilTrial <= 0 {
-		g.trial = g.set(muted, false)
-		return Decision{Unmute: g.trial, Next: trialSpell}
+		return g.startTrial(muted)
 	}
 	if g.callsCost(now) < slack*g.room(now) {
 		if back, _ := g.choose(muted, now, target*g.room(now)-g.callsCost(now)); len(back) > 0 {
@@ -216,6 +219,28 @@ func (g *Governor) Step(load Load, sample func(time.Duration) []Stat) Decision {
 		}
 	}
 	return Decision{Next: Interval}
+}
+
+func (g *Governor) muted() (list []*function) {
+	for _, f := range g.functions {
+		if f.muted {
+			list = append(list, f)
+		}
+	}
+	return list
+}
+
+// startTrial unmutes the next batch. Neighbouring ids share pages of code, which
+// keeps the change small.
+func (g *Governor) startTrial(muted []*function) Decision {
+	const mostFunctions, mostSlowdown = 128, 0.25
+	slices.SortFunc(muted, func(a, b *function) int { return cmp.Compare(a.id-g.nextTrial, b.id-g.nextTrial) })
+	n := 0
+	for slowdown := 0.0; n < min(len(muted), mostFunctions) && slowdown < mostSlowdown; n++ {
+		slowdown += muted[n].density * g.CallCost.Seconds()
+	}
+	g.nextTrial, g.trial = muted[n-1].id+1, g.set(muted[:n], false)
+	return Decision{Unmute: g.trial, Next: trialSpell}
 }
 
 // endTrial spaces trials by their cost. Muting again will cost as much as unmuting did.
@@ -252,7 +277,7 @@ func (g *Governor) shed(load Load, stats []Stat) Decision {
 		}
 		f := g.function(s.ID)
 		f.density = calls / g.work(load)
-		f.calls, f.seconds = f.calls+float64(s.Calls), f.seconds+s.Time.Seconds()
+		f.calls, f.seconds, f.told = f.calls+float64(s.Calls), f.seconds+s.Time.Seconds(), f.told+s.Told.Seconds()
 		f.slow = f.slow || s.Longest >= time.Millisecond && s.Longest.Seconds() > 20*f.seconds/f.calls
 		seen = append(seen, f)
 	}
@@ -261,7 +286,7 @@ func (g *Governor) shed(load Load, stats []Stat) Decision {
 	if g.current = 0; len(rest) == 0 {
 		return Decision{Next: Interval}
 	}
-	g.sinceShed = 0
+	g.sinceShed, g.untilTrial = 0, max(g.untilTrial, time.Second)
 	return Decision{Mute: g.set(rest, true), Next: afterShed}
 }
 
@@ -281,7 +306,7 @@ func (g *Governor) choose(list []*function, load Load, room float64) (taken, res
 
 // worth rises with the time that a call explains and falls with how often it is paid for.
 func (f *function) worth() float64 {
-	worth := (f.seconds/f.calls + 10e-9) / f.density
+	worth := (f.told/f.calls + 10e-9) / f.density
 	if f.slow {
 		worth *= 30
 	}

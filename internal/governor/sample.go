@@ -15,7 +15,7 @@ const sampleSize = 2 << 20
 
 // Sample returns who made the calls of the last span of time. Erased has, by id,
 // the calls of that time that the threshold erased.
-func Sample(r *ring.Ring, span time.Duration, erased []uint64) ([]Stat, error) {
+func (g *Governor) Sample(r *ring.Ring, span time.Duration, erased []uint64) ([]Stat, error) {
 	reader := history.Reader{Ring: r}
 	defer reader.Close()
 	now := r.Clock().Now()
@@ -24,22 +24,32 @@ func Sample(r *ring.Ring, span time.Duration, erased []uint64) ([]Stat, error) {
 	if err != nil {
 		return nil, err
 	}
-	type tally struct{ calls, ticks, longest uint64 }
+	type tally struct {
+		calls, ticks, told, longest uint64
+		main                        bool
+	}
 	index, tallies := make([]int32, len(w.Seen)), []tally{{}}
 	for id, seen := range w.Seen {
 		if seen || id < len(erased) && erased[id] != 0 {
-			index[id], tallies = int32(len(tallies)), append(tallies, tally{})
+			index[id], tallies = int32(len(tallies)), append(tallies, tally{main: id != 0 && uint32(id) < r.FirstRegion() && g.function(uint32(id)).main})
 		}
 	}
-	count := func(_ uint64, f *pairing.Frame[struct{}], end uint64) {
-		t := &tallies[index[f.ID]]
-		t.calls, t.ticks, t.longest = t.calls+1, t.ticks+end-f.Start, max(t.longest, end-f.Start)
+	// A frame's data is the length of its longest callee.
+	count := func(_ uint64, f, caller *pairing.Frame[uint64], end uint64) {
+		t, ticks := &tallies[index[f.ID]], end-f.Start
+		t.calls, t.ticks, t.told, t.longest = t.calls+1, t.ticks+ticks, t.told+ticks, max(t.longest, ticks)
+		if caller != nil {
+			caller.Data = max(caller.Data, ticks)
+		}
+		if handler := t.main && (caller == nil || !tallies[index[caller.ID]].main); !handler {
+			t.told -= min(f.Data, ticks) * 19 / 20
+		}
 	}
-	open := history.Open[struct{}]{}
+	open := history.Open[uint64]{}
 	history.Calls(w, open, w.Seen, count)
 	for _, frames := range open {
 		for i := range frames {
-			count(0, &frames[i], max(w.End, frames[i].Start))
+			count(0, &frames[i], nil, max(w.End, frames[i].Start))
 		}
 	}
 	// The window may be shorter than the span; the erased calls are not.
@@ -53,7 +63,7 @@ func Sample(r *ring.Ring, span time.Duration, erased []uint64) ([]Stat, error) {
 		if i != 0 && t.calls != 0 {
 			stats = append(stats, Stat{
 				ID: uint32(id), Calls: t.calls, Fixed: uint32(id) >= r.FirstRegion(),
-				Time: tsc.Duration(t.ticks, r.Frequency()), Longest: tsc.Duration(t.longest, r.Frequency()),
+				Time: tsc.Duration(t.ticks, r.Frequency()), Told: tsc.Duration(t.told, r.Frequency()), Longest: tsc.Duration(t.longest, r.Frequency()),
 			})
 		}
 	}

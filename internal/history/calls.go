@@ -75,9 +75,9 @@ func (o Open[T]) Keep(goroutine uint64, frames []pairing.Frame[T]) {
 	}
 }
 
-// Calls passes to ended each complete call in w of a function that want accepts.
-// Open has those that were open before w, and is left with those open after it.
-func Calls[T any](w *Window, open Open[T], want []bool, ended func(goroutine uint64, f *pairing.Frame[T], end uint64)) {
+// Calls passes to ended each complete call in w of a function that want accepts, with
+// the nearest such call around it, if there is one. Open has those that were open before w, and is left with those open after it.
+func Calls[T any](w *Window, open Open[T], want []bool, ended func(goroutine uint64, f, caller *pairing.Frame[T], end uint64)) {
 	open.Sift(w)
 	var stack pairing.Stack[T]
 	var zero T
@@ -106,9 +106,14 @@ func Calls[T any](w *Window, open Open[T], want []bool, ended func(goroutine uin
 					if f == nil || !w.Calm(f.Start, now) {
 						f = Settle(w, &stack, f, id, now, ignore)
 					}
-					if f != nil {
-						ended(g.ID, f, max(now, f.Start))
+					if f == nil {
+						continue
 					}
+					var caller *pairing.Frame[T]
+					if n := len(stack.Frames); n > 0 {
+						caller = &stack.Frames[n-1]
+					}
+					ended(g.ID, f, caller, max(now, f.Start))
 				}
 			}
 		}

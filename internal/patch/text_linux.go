@@ -18,8 +18,12 @@ import (
 const executable = "/proc/self/exe"
 
 // segment is the unit in which text is swapped. Each swap may leave a mapping
-// behind, so a large program ends with at most a few hundred.
-const segment = 256 << 10
+// behind, so a large program ends with at most some hundreds. It is a multiple of
+// every page size.
+const segment = 64 << 10
+
+// mostAtOnce is the size up to which neighbouring segments are swapped together.
+const mostAtOnce = 1 << 20
 
 // text is the program's code. It is never written in place: apply maps the same
 // part of the executable privately, edits that, makes it executable and moves it
@@ -88,7 +92,7 @@ func (t *text) apply(edits []edit, on bool) error {
 		n := 1
 		for ; n < len(edits); n++ {
 			next, end := t.segments(edits[n])
-			if next >= to {
+			if next > to || next == to && to-from >= mostAtOnce {
 				break
 			}
 			to = end

@@ -79,7 +79,7 @@ func (w *Watcher) Scan(ended bool) (worst records.Trigger, err error) {
 			worst = records.Trigger{Function: r.Name(f.ID).Name, Goroutine: goroutine, Start: f.Start, End: end, Limit: w.rules[f.ID].limit}
 		}
 	}
-	history.Calls(window, w.open, w.want, func(goroutine uint64, f *pairing.Frame[reported], end uint64) {
+	history.Calls(window, w.open, w.want, func(goroutine uint64, f, _ *pairing.Frame[reported], end uint64) {
 		rule, took := w.rules[f.ID], tsc.Duration(end-f.Start, r.Frequency())
 		for _, observe := range rule.observers {
 			observe(took)
