@@ -19,7 +19,7 @@ import (
 	"github.com/contrail/contrail/tsc"
 )
 
-const coldCall = 25 * time.Nanosecond
+const coldCall = 35 * time.Nanosecond
 
 // wakeCost is about what the kernel and the scheduler spend on waking a goroutine of an idle process.
 const wakeCost = 50 * time.Microsecond
