@@ -6,7 +6,12 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"math"
+	"os"
+	"os/exec"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -49,49 +54,71 @@ func libraries() []library {
 	}
 }
 
-// spin runs a library for a while, and returns the process's CPU for each
-// operation and the number of them.
-func (l library) spin(b *testing.B, span time.Duration) (nanos, ops float64) {
-	cpu := host.ProcessCPU()
+// spin runs a library for a while, and returns the process's CPU for each operation.
+func (l library) spin(tb testing.TB, span time.Duration) float64 {
+	cpu, ops := host.ProcessCPU(), 0.0
 	for start := time.Now(); time.Since(start) < span; ops++ {
 		if err := l.do(); err != nil {
-			b.Fatal(err)
+			tb.Fatal(err)
 		}
 	}
-	return float64(host.ProcessCPU()-cpu) / ops, ops
+	return float64(host.ProcessCPU()-cpu) / ops
 }
 
-// BenchmarkLibrary sets a traced spell between two untraced ones. Under the
-// default budget it gives the governor a second first, and counts the CPU of the
-// whole process.
+// TestLibraryProcess is the child of BenchmarkLibrary. It gives the governor a
+// second to settle, and prints the CPU for each operation in the next four.
+func TestLibraryProcess(t *testing.T) {
+	i, err := strconv.Atoi(os.Getenv("LIBRARY"))
+	if err != nil {
+		t.Skip("runs only as a child")
+	}
+	l := libraries()[i]
+	l.spin(t, time.Second)
+	fmt.Println(l.spin(t, 4*time.Second), agent.ReadStatus().Muted)
+}
+
+// BenchmarkLibrary runs a traced and an untraced process side by side, one on each
+// core, so that both meet the same noise. With everything traced it takes the best
+// operation of each kind instead, and divides the difference among the calls.
 func BenchmarkLibrary(b *testing.B) {
-	for _, l := range libraries() {
+	for i, l := range libraries() {
 		b.Run(l.name+"/default", func(b *testing.B) {
-			var traced float64
-			var st agent.Status
-			before, _ := l.spin(b, time.Second)
-			measure.Recording(b, "on", func() {
-				l.spin(b, time.Second)
-				traced, _ = l.spin(b, 2*time.Second)
-				st = agent.ReadStatus()
-			})
-			after, _ := l.spin(b, time.Second)
-			b.ReportMetric(traced, "ns/op")
-			b.ReportMetric(2*traced/(before+after), "x-cpu")
-			b.ReportMetric(100*st.Overhead, "%-own-estimate")
-			b.ReportMetric(float64(st.Muted), "muted")
+			var cpu, muted [2]float64
+			var wg sync.WaitGroup
+			for side, settings := range []string{"", "max_disk=1M,dir=" + b.TempDir()} {
+				wg.Go(func() {
+					cmd := exec.Command(os.Args[0], "-test.run=^TestLibraryProcess$")
+					cmd.Env = append(os.Environ(), fmt.Sprint("LIBRARY=", i), "CONTRAIL="+settings, "GOMAXPROCS=1", "GOGC=off", "GOMEMLIMIT=400MiB")
+					out, err := cmd.Output()
+					if _, scanErr := fmt.Sscan(string(out), &cpu[side], &muted[side]); err != nil || scanErr != nil {
+						b.Errorf("%v: %s", err, out)
+					}
+				})
+			}
+			wg.Wait()
+			b.ReportMetric(cpu[1], "ns/op")
+			b.ReportMetric(cpu[1]/cpu[0], "x-cpu")
+			b.ReportMetric(muted[1], "muted")
 		})
 		b.Run(l.name+"/everything", func(b *testing.B) {
 			var traced, ops, calls float64
-			before, _ := l.spin(b, time.Second/2)
+			best := func() float64 {
+				nanos := math.Inf(1)
+				for range 40 {
+					nanos = min(nanos, measure.Best(1, func(int) { ops++; _ = l.do() })) // the default case checks for errors
+				}
+				return nanos
+			}
+			untraced := best()
 			measure.Recording(b, "budget=off", func() {
-				traced, ops = l.spin(b, time.Second)
+				ops = 0
+				traced = best()
 				calls = float64(agent.ReadStatus().Records) / 2 / ops
 			})
-			after, _ := l.spin(b, time.Second/2)
-			added := (traced - (before+after)/2) / calls
+			untraced = min(untraced, best())
+			added := (traced - untraced) / calls
 			b.ReportMetric(traced, "ns/op")
-			b.ReportMetric(2*traced/(before+after), "x-cpu")
+			b.ReportMetric(traced/untraced, "x-cpu")
 			b.ReportMetric(added, "ns/call")
 			b.ReportMetric(added/measure.TwoReads(), "x-two-reads")
 		})

@@ -127,18 +127,15 @@ func (f Func) IsAssembly() bool { return f.field(40)>>8&assemblyFlag != 0 }
 func (f Func) File() string {
 	// The first instructions may come from an inlined function in another file.
 	var own uint32
-	for end, index := range f.inlineIndexes() {
-		if index < 0 {
-			break
-		}
-		own = end
+	for inlined := f.data(inlineIndexTable); inlined.next() && inlined.value >= 0; {
+		own = inlined.end
 	}
 	return f.FileAt(own)
 }
 
 // FileAt returns the source file of the instruction at an offset from Entry.
 func (f Func) FileAt(offset uint32) string {
-	file := valueAt(f.values(f.field(20)), offset)
+	file := f.values(f.field(20)).at(offset)
 	if file < 0 {
 		return ""
 	}
@@ -147,24 +144,20 @@ func (f Func) FileAt(offset uint32) string {
 
 // StackDepths yields how many bytes f has put on the stack: each value with the
 // offset from Entry up to which it holds. The last offset is f's size.
-func (f Func) StackDepths() iter.Seq2[uint32, int32] { return f.values(f.field(16)) }
-
-// SafePoint reports whether the compiler allows preemption at an offset from Entry.
-func (f Func) SafePoint(offset uint32) bool { return valueAt(f.data(unsafePointTable), offset) == -1 }
-
-// valueAt returns -1 where a table says nothing, as the runtime does.
-func valueAt(table iter.Seq2[uint32, int32], offset uint32) int32 {
-	for end, value := range table {
-		if end > offset {
-			return value
+func (f Func) StackDepths() iter.Seq2[uint32, int32] {
+	return func(yield func(uint32, int32) bool) {
+		for c := f.values(f.field(16)); c.next(); {
+			if !yield(c.end, c.value) {
+				return
+			}
 		}
 	}
-	return -1
 }
 
-func (f Func) inlineIndexes() iter.Seq2[uint32, int32] { return f.data(inlineIndexTable) }
+// SafePoint reports whether the compiler allows preemption at an offset from Entry.
+func (f Func) SafePoint(offset uint32) bool { return f.data(unsafePointTable).at(offset) == -1 }
 
-func (f Func) data(index int) iter.Seq2[uint32, int32] {
+func (f Func) data(index int) cursor {
 	var table uint32
 	if f.field(28) > uint32(index) {
 		table = f.field(funcSize + 4*index)
@@ -179,36 +172,52 @@ func (f Func) InlineTree() (offset uint32, count int) {
 	if f.field(40)>>24 <= inlineTreeData {
 		return 0, 0
 	}
-	for _, index := range f.inlineIndexes() {
-		count = max(count, int(index)+1)
+	for inlined := f.data(inlineIndexTable); inlined.next(); {
+		count = max(count, int(inlined.value)+1)
 	}
 	return f.field(funcSize + 4*int(f.field(28)&0xff) + 4*inlineTreeData), count
 }
 
-// values decodes one of the pc tables: pairs of varints, the first a zigzag
-// change of the value and the second the distance for which it holds.
-func (f Func) values(table uint32) iter.Seq2[uint32, int32] {
-	return func(yield func(uint32, int32) bool) {
-		if table == 0 || int64(table) >= int64(len(f.table.pcs)) {
-			return
-		}
-		data, value, end := f.table.pcs[table:], int32(-1), uint64(0)
-		for {
-			change, n := binary.Uvarint(data)
-			if n <= 0 || change == 0 && end != 0 {
-				return
-			}
-			distance, m := binary.Uvarint(data[n:])
-			if end += distance * uint64(f.table.quantum); m <= 0 || distance == 0 || distance>>32 != 0 || end > uint64(f.End-f.Entry) {
-				return
-			}
-			data = data[n+m:]
-			value += int32(change>>1) ^ -int32(change&1)
-			if !yield(uint32(end), value) {
-				return
-			}
+// A cursor decodes one of the pc tables: pairs of varints, the first a zigzag change
+// of the value and the second the distance for which it holds.
+type cursor struct {
+	end   uint32 // the offset up to which value holds
+	value int32
+
+	data          []byte
+	quantum, size uint32
+}
+
+func (f Func) values(table uint32) cursor {
+	c := cursor{value: -1, quantum: f.table.quantum, size: f.End - f.Entry}
+	if table != 0 && int64(table) < int64(len(f.table.pcs)) {
+		c.data = f.table.pcs[table:]
+	}
+	return c
+}
+
+func (c *cursor) next() bool {
+	change, n := binary.Uvarint(c.data)
+	if n <= 0 || change == 0 && c.end != 0 {
+		return false
+	}
+	distance, m := binary.Uvarint(c.data[n:])
+	if m <= 0 || distance == 0 || distance > uint64((c.size-c.end)/c.quantum) {
+		return false
+	}
+	c.data, c.end = c.data[n+m:], c.end+uint32(distance)*c.quantum
+	c.value += int32(change>>1) ^ -int32(change&1)
+	return true
+}
+
+// at returns -1 where the table says nothing, as the runtime does.
+func (c cursor) at(offset uint32) int32 {
+	for c.next() {
+		if c.end > offset {
+			return c.value
 		}
 	}
+	return -1
 }
 
 func u32(b []byte, at int) uint32 {

@@ -35,7 +35,7 @@ func (p *Patcher) Unhook() error { return p.setHooks(false) }
 func (p *Patcher) setHooks(on bool) error {
 	edits := slices.DeleteFunc(slices.Concat(p.unwindHooks, p.exitHook), func(e edit) bool { return (*e.state == 1) == on })
 	slices.SortFunc(edits, func(a, b edit) int { return int(a.sites[0].At) - int(b.sites[0].At) })
-	return p.text.apply(edits, on)
+	return p.text.apply(edits, on, false)
 }
 
 func (p *Patcher) planHooks(atExit uintptr) (err error) {
@@ -80,13 +80,13 @@ func (p *Patcher) HoldPanics(hold func()) error {
 	if err := p.stubs.commit(); err != nil {
 		return err
 	}
-	return p.text.apply([]edit{{patch.Sites, new(byte)}}, true)
+	return p.text.apply([]edit{{patch.Sites, new(byte)}}, true, false)
 }
 
 // Exit runs the runtime's own exit hooks, such as the one that writes coverage data,
 // right after calling before.
 func (p *Patcher) Exit(code int, before func()) {
-	if *p.exitHook[0].state == 1 && p.text.apply(p.exitHook, false) != nil {
+	if *p.exitHook[0].state == 1 && p.text.apply(p.exitHook, false, false) != nil {
 		return // calling it would lead back to the caller
 	}
 	found, _ := p.program.Lookup(exitHooks)

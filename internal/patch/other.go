@@ -12,6 +12,6 @@ type (
 )
 
 func openText(uintptr, int) (*text, *stubs, error) { return nil, nil, errors.ErrUnsupported }
-func (*text) apply([]edit, bool) error             { return errors.ErrUnsupported }
+func (*text) apply([]edit, bool, bool) error       { return errors.ErrUnsupported }
 func (*stubs) Page(uintptr) []byte                 { return nil }
 func (*stubs) commit() error                       { return errors.ErrUnsupported }

@@ -139,5 +139,6 @@ func (p *Patcher) Set(ids []uint32, on bool) error {
 			edits = append(edits, edit{p.sites[f.from:f.to], &p.frames.Patched[id]})
 		}
 	}
-	return p.text.apply(edits, on)
+	// Before recording starts, the program is waiting; after, it is using the CPUs.
+	return p.text.apply(edits, on, on && !logwriter.Active())
 }

@@ -2,11 +2,13 @@ package patch
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -77,8 +79,8 @@ func hex(s string) uint64 {
 	return n
 }
 
-// apply makes or undoes edits, which are in order of address.
-func (t *text) apply(edits []edit, on bool) error {
+// apply makes or undoes edits, which are in order of address. In a hurry it uses two CPUs.
+func (t *text) apply(edits []edit, on, hurry bool) error {
 	if len(edits) == 0 {
 		return nil
 	}
@@ -87,6 +89,7 @@ func (t *text) apply(edits []edit, on bool) error {
 	}
 	// Swap as little at a time as keeps each function whole: threads that run
 	// the code wait while it moves.
+	var swaps []func() error
 	for len(edits) > 0 {
 		from, to := t.segments(edits[0])
 		n := 1
@@ -97,12 +100,22 @@ func (t *text) apply(edits []edit, on bool) error {
 			}
 			to = end
 		}
-		if err := t.swap(from, to, edits[:n], on); err != nil {
-			return err
-		}
-		edits = edits[n:]
+		batch := edits[:n]
+		swaps, edits = append(swaps, func() error { return t.swap(from, to, batch, on) }), edits[n:]
 	}
-	return nil
+	var next atomic.Int32
+	work := func() (err error) {
+		for i := next.Add(1); err == nil && int(i) <= len(swaps); i = next.Add(1) {
+			err = swaps[i-1]()
+		}
+		return err
+	}
+	if !hurry || len(swaps) < 4 {
+		return work()
+	}
+	helped := make(chan error)
+	go func() { helped <- work() }()
+	return cmp.Or(work(), <-helped)
 }
 
 // open makes sure that fd is the executable. The host may have closed it, and used
@@ -132,6 +145,9 @@ func (t *text) swap(from, to uintptr, edits []edit, on bool) error {
 		return fmt.Errorf("map a copy of the program's code: %w", err)
 	}
 	draft, live := unsafe.Slice((*byte)(at), size), raw.Bytes(from, int(size))
+	if len(edits) > 4*int(size)/os.Getpagesize() { // nearly every page will be written
+		_ = unix.Madvise(draft, unix.MADV_POPULATE_WRITE) // it only saves faults
+	}
 	edits = rewrite(draft, live, int(t.base)-int(from), edits, on)
 	if err := install(at, from, size); err != nil {
 		return err

@@ -172,18 +172,20 @@ func word(kind records.FunctionKind, id uint32) uint32 {
 	return uint32(records.FunctionWord(kind, id, 0))
 }
 
-// frameSize returns the most bytes that f puts on the stack.
-func frameSize(f functab.Func) (size int32) {
-	for _, depth := range f.StackDepths() {
-		size = max(size, depth)
+// measure returns f's size without its padding, and the most bytes that it puts on the stack.
+func measure(f functab.Func) (size int, frame int32) {
+	for end, depth := range f.StackDepths() {
+		size, frame = int(end), max(frame, depth)
 	}
-	return size
+	return size, frame
 }
 
-// codeSize returns f's size without its padding.
-func codeSize(f functab.Func) (size int) {
-	for end := range f.StackDepths() {
-		size = int(end)
-	}
+func frameSize(f functab.Func) int32 {
+	_, frame := measure(f)
+	return frame
+}
+
+func codeSize(f functab.Func) int {
+	size, _ := measure(f)
 	return size
 }

@@ -35,7 +35,10 @@ const (
 // morestack. It returns the offsets of the comparison, of the end of the jump and
 // of the jump's target, or zeros.
 func stackCheck(code []byte) (compare, end, target int) {
-	at := bytes.Index(code[:min(len(code), 64)], []byte{0x3b, 0x66, 0x10})
+	at := 1
+	if len(code) < 4 || string(code[1:4]) != "\x3b\x66\x10" {
+		at = bytes.Index(code[:min(len(code), 48)], []byte{0x3b, 0x66, 0x10})
+	}
 	if at < 1 || code[at-1] != 0x49 && code[at-1] != 0x4d {
 		return 0, 0, 0
 	}
@@ -90,6 +93,7 @@ type x86 struct {
 	code        []byte
 	addr        int64
 	size        int // without padding
+	frame       int32
 	entry, exit uint32
 	frozen      int // where the first planned jump starts: it relies on the bytes from here on
 	tame        int // how many attempts have failed; see leaf
@@ -97,7 +101,8 @@ type x86 struct {
 }
 
 func (a *AMD64) begin(p *Planner, f functab.Func, entry, exit uint32) x86 {
-	x := x86{AMD64: a, p: p, f: f, code: p.code(f), addr: int64(p.Base) + int64(f.Entry), size: codeSize(f), entry: entry, exit: exit}
+	x := x86{AMD64: a, p: p, f: f, code: p.code(f), addr: int64(p.Base) + int64(f.Entry), entry: entry, exit: exit}
+	x.size, x.frame = measure(f)
 	a.draft, x.frozen = a.draft[:0], x.size
 	return x
 }
@@ -113,7 +118,7 @@ func (a *AMD64) function(p *Planner, f functab.Func, entry, exit uint32) (Patch,
 	if checked && x.withoutG() {
 		return Patch{}, UnknownShape
 	}
-	if frame := frameSize(f) - 8; checked && (frame > 0 || exit == 0) {
+	if frame := x.frame - 8; checked && (frame > 0 || exit == 0) {
 		return x.result(x.framed(frame))
 	}
 	return x.result(x.leaf(checked))

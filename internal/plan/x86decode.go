@@ -1,6 +1,10 @@
 package plan
 
-import "golang.org/x/arch/x86/x86asm"
+import (
+	"encoding/binary"
+
+	"golang.org/x/arch/x86/x86asm"
+)
 
 // class says what may be done with an instruction.
 type class uint8
@@ -29,20 +33,74 @@ type instruction struct {
 func (in instruction) end() int { return in.at + in.size }
 
 func decode(code []byte, at int) (instruction, bool) {
+	if in, ok := decodeCommon(code, at); ok {
+		return in, true
+	}
+	return decodeAny(code, at)
+}
+
+// decodeCommon knows the few forms that make up most of Go's code, and is ten
+// times quicker than decodeAny. A test holds the two equal.
+func decodeCommon(code []byte, at int) (in instruction, ok bool) {
+	var b [8]byte
+	copy(b[:], code[at:])
+	in = instruction{at: at, size: 1, class: movable}
+	switch op := b[0]; {
+	case op == opRet:
+		in.class = ret
+	case op == opPopBP, op == opPushBP:
+		in.prologue = op == opPushBP
+	case op == 0x90:
+		in.nop, in.prologue = true, true
+	case op == 0xeb:
+		in.size, in.class, in.target = 2, jump, at+2+int(int8(b[1]))
+	case op&0xf0 == 0x70:
+		in.size, in.class, in.target, in.condition = 2, branch, at+2+int(int8(b[1])), op&0x0f
+	case op == opCall:
+		in.size, in.class, in.target = 5, call, at+5+int(int32(binary.LittleEndian.Uint32(b[1:])))
+	case op&0xf8 == 0xb8: // MOVL $n, register
+		in.size = 5
+	default:
+		rex := 0
+		if op&0xf0 == 0x40 {
+			rex = 1
+		}
+		modRM := b[rex+1]
+		switch b[rex] {
+		case 0x01, 0x29, 0x31, 0x39, 0x3b, 0x84, 0x85, 0x89, 0x8b: // ADD, SUB, XOR, CMP, TEST and MOV
+		default:
+			return in, false
+		}
+		if modRM&0xc7 == 0x05 || modRM&0xc7 == 0xc4 { // relative to the instruction, or into SP
+			return in, false
+		}
+		in.size, in.prologue = rex+1+operandSize(b[rex+1:]), string(b[:3]) == "\x48\x89\xe5" // MOVQ SP, BP
+		if onStack := modRM&7 == 4 && b[rex+2]&0x3f == 0x24 && (rex == 0 || op&3 == 0); modRM>>6 != 3 && !onStack {
+			in.class = fixed
+		}
+	}
+	return in, in.end() <= len(code)
+}
+
+// operandSize returns the size of a ModRM byte with its SIB byte and displacement.
+func operandSize(code []byte) int {
+	size, mode, base := 1, code[0]>>6, code[0]&7
+	if mode != 3 && base == 4 {
+		size, base = 2, code[1]&7
+	}
+	switch {
+	case mode == 1:
+		return size + 1
+	case mode == 2, mode == 0 && base == 5:
+		return size + 4
+	}
+	return size
+}
+
+func decodeAny(code []byte, at int) (instruction, bool) {
 	in := instruction{at: at}
-	// The most common ones, without the cost of the decoder.
-	switch rest := code[at:]; {
-	case rest[0] == opRet:
-		in.size, in.class = 1, ret
-		return in, true
-	case rest[0] == opPopBP, rest[0] == opPushBP:
-		in.size, in.class, in.prologue = 1, movable, rest[0] == opPushBP
-		return in, true
-	case len(rest) > 2 && string(rest[:3]) == "\x48\x89\xe5": // MOVQ SP, BP
-		in.size, in.class, in.prologue = 3, movable, true
-		return in, true
-	case rest[0] == 0xc4 || rest[0] == 0xc5 || rest[0] == 0x62:
-		in.size = vexSize(rest)
+	if op := code[at]; op == 0xc4 || op == 0xc5 || op == 0x62 {
+		in.size = vexSize(code[at:])
 		return in, in.size != 0
 	}
 	x, err := x86asm.Decode(code[at:], 64)
@@ -124,16 +182,7 @@ func vexSize(code []byte) int {
 	if len(code) < 6 || code[0] != 0xc4 || code[1]&0x1e != 2 {
 		return 0
 	}
-	size := 5 + int(code[1]&1)
-	mode, base := code[4]>>6, code[4]&7
-	if mode != 3 && base == 4 {
-		size, base = size+1, code[5]&7
-	}
-	if mode == 1 {
-		size++
-	} else if mode == 2 || mode == 0 && base == 5 {
-		size += 4
-	}
+	size := 4 + operandSize(code[4:]) + int(code[1]&1)
 	if size > len(code) {
 		return 0
 	}

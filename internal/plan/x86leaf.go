@@ -45,9 +45,10 @@ func (x *x86) leafSites(checked bool) Reason {
 	// The targets of a switch's table are unknown. Any instruction may be one,
 	// except within the prologue and the epilogue.
 	table := slices.ContainsFunc(x.insts, func(in instruction) bool { return in.class == indirect && x.isJumpTable(in) })
+	var room [4][lateEntry + 1]int
 	var entries, late []int
 	if !checked {
-		if entries, late = x.entrySites(table); entries == nil {
+		if entries, late = x.entrySites(table, room[1][:0], room[2][:0]); len(entries) == 0 {
 			entries, late = late, nil
 		}
 	}
@@ -55,9 +56,9 @@ func (x *x86) leafSites(checked bool) Reason {
 		if x.insts[i].class != ret {
 			continue
 		}
-		exits := x.exitSites(i, table)
+		exits := x.exitSites(i, table, room[3][:0])
 		// One stub may hold both probes. Only the first RET can have such a site.
-		both := slices.DeleteFunc(slices.Clone(exits), func(j int) bool { return !slices.Contains(entries, j) })
+		both := slices.DeleteFunc(append(room[0][:0], exits...), func(j int) bool { return !slices.Contains(entries, j) })
 		if x.patchOne(both, true, i) {
 			return Traceable
 		}
@@ -94,15 +95,21 @@ func (x *x86) makeDraft() {
 
 // entrySites lists the instructions that run exactly once in each call, near its
 // start. The late ones follow an instruction that can fault or miss the cache.
-func (x *x86) entrySites(table bool) (early, late []int) {
-	sites := &early
+func (x *x86) entrySites(table bool, early, late []int) (_, _ []int) {
+	isLate := false
 	for i, in := range x.insts[:min(len(x.insts), lateEntry+1)] {
 		if in.joined || in.class == call || in.class == indirect || table && i > 0 && !x.insts[i-1].prologue {
 			break
 		}
-		if in.class == fixed {
-			sites = &late
-		} else if *sites = append(*sites, i); in.class != movable {
+		switch {
+		case in.class == fixed:
+			isLate = true
+		case isLate:
+			late = append(late, i)
+		default:
+			early = append(early, i)
+		}
+		if in.class != fixed && in.class != movable {
 			break
 		}
 	}
@@ -111,8 +118,8 @@ func (x *x86) entrySites(table bool) (early, late []int) {
 
 // exitSites lists the instructions through which every path to a RET goes, and
 // from which all up to it can move.
-func (x *x86) exitSites(ret int, table bool) []int {
-	sites := []int{ret}
+func (x *x86) exitSites(ret int, table bool, sites []int) []int {
+	sites = append(sites, ret)
 	for i := ret; i > 0 && len(sites) <= lateEntry && !x.insts[i].joined; i-- {
 		if in := x.insts[i-1]; in.class != movable && (in.class != branch || !x.mayDetour()) || table && x.code[in.at] != opPopBP {
 			break
