@@ -155,13 +155,19 @@ func BenchmarkDelay(b *testing.B) {
 	}
 }
 
-// BenchmarkLinkedButOff compares a tiny program that links the agent with one that does not.
+// BenchmarkLinkedButOff compares programs that link the agent with the same that do not.
 func BenchmarkLinkedButOff(b *testing.B) {
+	b.Run("hello", func(b *testing.B) { linkedButOff(b, "hello", "") })
+	b.Run("service", func(b *testing.B) { linkedButOff(b, "service", "") })
+	b.Run("stripped-service", func(b *testing.B) { linkedButOff(b, "service", "-s -w") })
+}
+
+func linkedButOff(b *testing.B, kind, linkerFlags string) {
 	var paths [2]string
 	var sizes [2]int64
-	for i, tags := range []string{"", "agent"} {
+	for i, tags := range []string{kind, kind + ",agent"} {
 		paths[i] = filepath.Join(b.TempDir(), "hello")
-		if out, err := exec.Command("go", "build", "-tags", tags, "-o", paths[i], "./testdata/hello").CombinedOutput(); err != nil {
+		if out, err := exec.Command("go", "build", "-tags", tags, "-ldflags="+linkerFlags, "-o", paths[i], "./testdata/hello").CombinedOutput(); err != nil {
 			b.Fatalf("%v\n%s", err, out)
 		}
 		info, err := os.Stat(paths[i])

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/contrail/contrail/internal/functab"
 )
@@ -55,11 +56,33 @@ type Verdict struct {
 func (p *Program) Survey() []Verdict {
 	verdicts := make([]Verdict, p.Table.Len())
 	unchecked := make([]bool, len(verdicts))
+	// Most of this is waiting for pages of the executable, which two CPUs do in half the time.
+	var wg sync.WaitGroup
+	half := len(verdicts) / 2
+	wg.Go(func() { p.judge(0, verdicts[:half], unchecked[:half]) })
+	p.judge(half, verdicts[half:], unchecked[half:])
+	wg.Wait()
+	// Nosplit code may have spent the stack's reserve, given up its P or forked.
+	// A callee with a stack check of its own proves that it has not.
+	for i := range verdicts {
+		if f := p.Table.Func(i); unchecked[i] && !verdicts[i].Frameless {
+			p.Arch.calls(f, p.code(f), func(target uint32) {
+				if j := p.Table.Starting(target); j >= 0 && unchecked[j] && verdicts[j].Reason == Traceable {
+					verdicts[j].Reason = Nosplit
+				}
+			})
+		}
+	}
+	return verdicts
+}
+
+// judge looks at the functions from index first on, each by itself.
+func (p *Program) judge(first int, verdicts []Verdict, unchecked []bool) {
 	std, found := p.standardLibrary()
 	var lastFile string
 	var byFile Reason
 	for i := range verdicts {
-		f, v := p.Table.Func(i), &verdicts[i]
+		f, v := p.Table.Func(first+i), &verdicts[i]
 		if file := f.File(); file != lastFile || i == 0 {
 			lastFile, byFile = file, denyFile(file, std)
 		}
@@ -83,18 +106,6 @@ func (p *Program) Survey() []Verdict {
 			}
 		}
 	}
-	// Nosplit code may have spent the stack's reserve, given up its P or forked.
-	// A callee with a stack check of its own proves that it has not.
-	for i := range verdicts {
-		if f := p.Table.Func(i); unchecked[i] && !verdicts[i].Frameless {
-			p.Arch.calls(f, p.code(f), func(target uint32) {
-				if j := p.Table.Starting(target); j >= 0 && unchecked[j] && verdicts[j].Reason == Traceable {
-					verdicts[j].Reason = Nosplit
-				}
-			})
-		}
-	}
-	return verdicts
 }
 
 // smallFrame is the runtime's StackSmall and a frame pointer: the most that a

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/contrail/contrail/internal/raw"
 )
 
 // A ring's writer holds an exclusive flock on its file. The mapping keeps the
@@ -43,33 +45,36 @@ func Create(dir string, o Options) (r *Ring, err error) {
 		}
 	}()
 	size := o.Size()
-	if err := retry(func() error { return unix.Flock(fd, unix.LOCK_EX) }); err != nil {
-		return nil, err
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		err = unix.Flock(fd, unix.LOCK_EX)
 	}
-	// In steps, since on tmpfs a signal, such as a profiler's, undoes a whole call.
-	const step = 1 << 20
-	for at := 0; at < size; at += step {
-		if err := retry(func() error { return unix.Fallocate(fd, 0, int64(at), int64(min(step, size-at))) }); err != nil {
-			return nil, err
-		}
-	}
-	mem, err := unix.Mmap(fd, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE)
 	if err != nil {
 		return nil, err
+	}
+	// Writing zeros and then reading a byte in each stretch that the kernel maps at once
+	// is as quick as fallocate with MAP_POPULATE, and does not hold the lock on the
+	// address space, which the patcher needs meanwhile.
+	const stretch = 64 << 10
+	zeros := make([]byte, stretch)
+	for at := 0; at < size; {
+		n, err := unix.Write(fd, zeros[:min(stretch, size-at)])
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return nil, err
+		}
+		at += max(n, 0)
+	}
+	mem, err := unix.Mmap(fd, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, err
+	}
+	for at := 0; at < size; at += stretch {
+		raw.Load(&raw.View[uint64](mem[at:])[0])
 	}
 	_ = unix.Madvise(mem, unix.MADV_DONTFORK) // or a forked child would keep the lock
 	if r, err = format(mem, o); err == nil {
 		r.Path = path
 	}
 	return r, err
-}
-
-func retry(call func() error) error {
-	for {
-		if err := call(); !errors.Is(err, unix.EINTR) {
-			return err
-		}
-	}
 }
 
 // Open maps a ring's file for reading, and reports whether its writer is alive.

@@ -17,7 +17,7 @@ import (
 // The servers, at fixed versions.
 const (
 	Caddy = "github.com/caddyserver/caddy/v2/cmd/caddy@v2.11.9"
-	NATS  = "github.com/nats-io/nats-server/v2@v2.14.11"
+	NATS  = "github.com/nats-io/nats-server/v2@v2.14.5"
 )
 
 // Run runs a command in dir and returns what it printed.
