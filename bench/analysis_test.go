@@ -50,7 +50,11 @@ func BenchmarkAnalysis(b *testing.B) {
 					if input.name == "goroutines" && command[0] == "convert" {
 						peerArgs = append(slices.Clone(command), analysisService(b, 10, 600_000))
 					}
+					// Its first run may have to fault 2 GB in from a virtual machine's host.
 					theirs := analysisRun(b, peer, peerArgs)
+					if again := analysisRun(b, peer, peerArgs); again.wall < theirs.wall {
+						theirs = again
+					}
 					mine := analysisBest(b, ours, args)
 					b.ReportMetric(theirs.wall.Seconds(), "llvm-s")
 					b.ReportMetric(theirs.megabytes, "llvm-MB")

@@ -64,7 +64,7 @@ type server struct {
 	name, pkg string
 	command   func(binary, dir, address, peer string) (*exec.Cmd, error)
 	load      func(address string, seconds int) (workload.Load, error)
-	handler   string   // a function that runs once for each request
+	handler   string   // the function that handles a request, or a batch of them
 	peers     []string // besides default and everything
 }
 
@@ -79,7 +79,7 @@ var servers = []server{
 		},
 	},
 	{
-		name: "nats", pkg: workload.NATS, handler: "*server.(*client).processInboundClientMsg", load: natsRequests,
+		name: "nats", pkg: workload.NATS, handler: "*server.(*client).parse", load: natsRequests,
 		command: func(binary, _, address, _ string) (*exec.Cmd, error) {
 			host, port, err := net.SplitHostPort(address)
 			return exec.Command(binary, "-a", host, "-p", port), err

@@ -56,7 +56,8 @@ type Stat struct {
 	Calls uint64
 	Time  time.Duration // in all of them
 	// Told is the part of Time that no one callee would explain as well, so it is
-	// small for a wrapper. It is all of Time where the main module is entered, as by a handler.
+	// small for a wrapper. Where the main module is entered, as by a handler, it is
+	// many times all of Time: that call is the one that a user looks for first.
 	Told    time.Duration
 	Longest time.Duration
 	Fixed   bool // it must not be muted
@@ -78,20 +79,9 @@ type Governor struct {
 	sinceShed time.Duration
 	credit    float64 // seconds of CPU that the budget has allowed and tracing has not used
 
-	trial      []uint32 // on trial now
-	nextTrial  uint32   // the id that the next batch starts from
+	trial      []*function // on trial now
+	nextTrial  uint32      // the id that the next batch starts from
 	untilTrial time.Duration
-}
-
-type function struct {
-	id      uint32
-	muted   bool
-	density float64 // calls for each second of the service's own CPU, when last seen
-	calls   float64 // ever sampled, with their time
-	seconds float64
-	told    float64
-	slow    bool // it has been far slower than usual
-	main    bool
 }
 
 // New returns a governor that has muted nothing.
@@ -157,10 +147,14 @@ const HotRate = 250_000
 // Braked takes in the latest load, in which the given functions passed HotRate and
 // were muted. It goes on to shed as Step would.
 func (g *Governor) Braked(load Load, ids []uint32, sample func(time.Duration) []Stat) Decision {
-	if perSecond := g.account(load); g.trial != nil {
-		g.endTrial(load, perSecond)
+	perSecond := g.account(load)
+	var d Decision
+	if g.trial != nil {
+		d = g.endTrial(load, sample(load.Elapsed), perSecond)
+	} else {
+		seen, fixed := g.learn(load, sample(load.Elapsed))
+		d = g.shed(load, seen, fixed)
 	}
-	d := g.shed(load, sample(load.Elapsed))
 	for _, id := range ids {
 		f := g.function(id)
 		f.muted, f.density, f.calls = true, max(f.density, HotRate), max(f.calls, 1)
@@ -169,13 +163,6 @@ func (g *Governor) Braked(load Load, ids []uint32, sample func(time.Duration) []
 	slices.Sort(d.Mute)
 	g.sinceShed = 0
 	return Decision{Mute: slices.Compact(d.Mute), Next: afterShed}
-}
-
-func (g *Governor) function(id uint32) *function {
-	if g.functions[id] == nil {
-		g.functions[id] = &function{id: id, main: g.Main(id)}
-	}
-	return g.functions[id]
 }
 
 // account enters a load, and returns the allowance for a second.
@@ -197,14 +184,15 @@ func (g *Governor) Step(load Load, sample func(time.Duration) []Stat) Decision {
 	now := sum(g.recent[len(g.recent)-g.current:])
 	switch {
 	case g.trial != nil:
-		g.endTrial(load, perSecond)
-		d := g.shed(load, sample(load.Elapsed))
+		d := g.endTrial(load, sample(load.Elapsed), perSecond)
 		if muted := g.muted(); len(d.Mute) == 0 && len(muted) > 0 {
 			return g.startTrial(muted) // the load has changed, so the next batch may be quiet too
 		}
 		return d
 	case g.over(now):
-		return g.shed(now, sample(now.Elapsed))
+		seen, fixed := g.learn(now, sample(now.Elapsed))
+		g.sinceShed = 0
+		return g.shed(now, seen, fixed)
 	case g.credit <= 0 || now.Elapsed < time.Second/4:
 		return Decision{Next: Interval}
 	}
@@ -214,20 +202,11 @@ func (g *Governor) Step(load Load, sample func(time.Duration) []Stat) Decision {
 		return g.startTrial(muted)
 	}
 	if g.callsCost(now) < slack*g.room(now) {
-		if back, _ := g.choose(muted, now, target*g.room(now)-g.callsCost(now)); len(back) > 0 {
+		if back, _ := choose(muted, g.work(now)*g.CallCost.Seconds(), target*g.room(now)-g.callsCost(now)); len(back) > 0 {
 			return Decision{Unmute: g.set(back, false), Next: afterShed}
 		}
 	}
 	return Decision{Next: Interval}
-}
-
-func (g *Governor) muted() (list []*function) {
-	for _, f := range g.functions {
-		if f.muted {
-			list = append(list, f)
-		}
-	}
-	return list
 }
 
 // startTrial unmutes the next batch. Neighbouring ids share pages of code, which
@@ -238,90 +217,35 @@ func (g *Governor) startTrial(muted []*function) Decision {
 	n := 0
 	for slowdown := 0.0; n < min(len(muted), mostFunctions) && slowdown < mostSlowdown; n++ {
 		slowdown += muted[n].density * g.CallCost.Seconds()
+		muted[n].density, muted[n].tried = 0, true
 	}
-	g.nextTrial, g.trial = muted[n-1].id+1, g.set(muted[:n], false)
-	return Decision{Unmute: g.trial, Next: trialSpell}
+	g.nextTrial, g.trial = muted[n-1].id+1, muted[:n]
+	return Decision{Unmute: g.set(g.trial, false), Next: trialSpell}
 }
 
-// endTrial spaces trials by their cost. Muting again will cost as much as unmuting did.
-func (g *Governor) endTrial(load Load, perSecond float64) {
+// endTrial judges by the load of the last second, since the trial's own is too short
+// to be typical. It spaces trials by their cost, in which muting again will be as
+// much as unmuting was.
+func (g *Governor) endTrial(load Load, stats []Stat, perSecond float64) Decision {
+	g.untilTrial = time.Duration((g.cost(load) + load.Own.Seconds()) / (trialShare * perSecond) * 1e9)
+	seen, fixed := g.learn(load, stats)
+	d := g.shed(sum(g.recent), seen, fixed)
+	for _, f := range g.trial {
+		f.tried = false
+	}
 	g.trial = nil
-	g.untilTrial = max(time.Second, time.Duration((g.cost(load)+load.Own.Seconds())/(trialShare*perSecond)*1e9))
+	return d
 }
 
 // over reports whether to shed, given the load since the last change. A short
-// burst may spend a whole second's allowance, unless shedding is under way or
-// there is a debt. A snapshot's cost counts only through that debt: muting
+// burst may spend a whole second's allowance. While shedding is under way or there
+// is a debt it may spend a tenth, which is still more than a steady load strays by
+// from one Step to the next. A snapshot's cost counts only through that debt: muting
 // cannot take it back.
 func (g *Governor) over(now Load) bool {
-	spent, room := g.callsCost(now), g.room(now)
+	span := time.Second
 	if g.sinceShed < time.Second || g.credit < 0 {
-		return spent > settled*room
+		span /= 10
 	}
-	return spent > settled*room*max(1, float64(time.Second)/float64(now.Elapsed))
-}
-
-// shed keeps what fits of the sampled functions, and mutes the rest.
-func (g *Governor) shed(load Load, stats []Stat) Decision {
-	var sampled uint64
-	for _, s := range stats {
-		sampled += s.Calls
-	}
-	room := target * g.room(load)
-	var seen []*function
-	for _, s := range stats {
-		calls := float64(load.Calls) * float64(s.Calls) / float64(sampled)
-		if s.Fixed {
-			room -= calls * g.CallCost.Seconds()
-			continue
-		}
-		f := g.function(s.ID)
-		f.density = calls / g.work(load)
-		f.calls, f.seconds, f.told = f.calls+float64(s.Calls), f.seconds+s.Time.Seconds(), f.told+s.Told.Seconds()
-		f.slow = f.slow || s.Longest >= time.Millisecond && s.Longest.Seconds() > 20*f.seconds/f.calls
-		seen = append(seen, f)
-	}
-	// The time that shedding frees goes to more work, if the service is saturated.
-	_, rest := g.choose(seen, Load{CPU: load.CPU}, max(room, reserve*g.room(load)))
-	if g.current = 0; len(rest) == 0 {
-		return Decision{Next: Interval}
-	}
-	g.sinceShed, g.untilTrial = 0, max(g.untilTrial, time.Second)
-	return Decision{Mute: g.set(rest, true), Next: afterShed}
-}
-
-// choose goes from the most telling function to the least, and takes each one
-// whose calls under load still fit in room.
-func (g *Governor) choose(list []*function, load Load, room float64) (taken, rest []*function) {
-	slices.SortFunc(list, func(a, b *function) int { return cmp.Or(cmp.Compare(b.worth(), a.worth()), cmp.Compare(a.id, b.id)) })
-	for _, f := range list {
-		if cost := f.density * g.work(load) * g.CallCost.Seconds(); cost <= room {
-			taken, room = append(taken, f), room-cost
-		} else {
-			rest = append(rest, f)
-		}
-	}
-	return taken, rest
-}
-
-// worth rises with the time that a call explains and falls with how often it is paid for.
-func (f *function) worth() float64 {
-	worth := (f.told/f.calls + 10e-9) / f.density
-	if f.slow {
-		worth *= 30
-	}
-	if f.main {
-		worth *= 1e5
-	}
-	return worth
-}
-
-func (g *Governor) set(list []*function, muted bool) []uint32 {
-	ids := make([]uint32, len(list))
-	for i, f := range list {
-		ids[i], f.muted = f.id, muted
-	}
-	slices.Sort(ids)
-	g.current = 0
-	return ids
+	return g.callsCost(now) > settled*g.room(now)*max(1, float64(span)/float64(now.Elapsed))
 }

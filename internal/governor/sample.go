@@ -41,7 +41,9 @@ func (g *Governor) Sample(r *ring.Ring, span time.Duration, erased []uint64) ([]
 		if caller != nil {
 			caller.Data = max(caller.Data, ticks)
 		}
-		if handler := t.main && (caller == nil || !tallies[index[caller.ID]].main); !handler {
+		if handler := t.main && (caller == nil || !tallies[index[caller.ID]].main); handler {
+			t.told += 100 * ticks
+		} else {
 			t.told -= min(f.Data, ticks) * 19 / 20
 		}
 	}
