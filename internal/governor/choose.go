@@ -43,7 +43,9 @@ func (g *Governor) learn(load Load, stats []Stat) (seen []*function, fixed float
 		sampled += s.Calls
 	}
 	for _, s := range stats {
-		density := float64(load.Calls) * float64(s.Calls) / float64(sampled) / g.work(load)
+		// The sample is the load's last part. Its shares overstate the calls that the
+		// brake has left, and its rates those of a burst at the end.
+		density := min(float64(load.Calls)*float64(s.Calls)/float64(sampled), s.Rate*load.Elapsed.Seconds()) / g.work(load)
 		if s.Fixed {
 			fixed += density
 			continue

@@ -54,6 +54,7 @@ type Load struct {
 type Stat struct {
 	ID    uint32
 	Calls uint64
+	Rate  float64       // those calls for each second that the sample covers
 	Time  time.Duration // in all of them
 	// Told is the part of Time that no one callee would explain as well, so it is
 	// small for a wrapper. Where the main module is entered, as by a handler, it is
@@ -135,9 +136,9 @@ func (g *Governor) room(l Load) float64 {
 }
 
 // work returns the seconds of CPU that the service would have used untraced.
-// CallCost is a safe upper bound, so only half of it is taken off.
+// Where calls are dense enough to matter here, each costs a third of CallCost.
 func (g *Governor) work(l Load) float64 {
-	return max(l.CPU.Seconds()-g.callsCost(l)/2, l.CPU.Seconds()/4, 1e-6)
+	return max(l.CPU.Seconds()-g.callsCost(l)/3, l.CPU.Seconds()/4, 1e-6)
 }
 
 // HotRate is the calls in a second, on one CPU, at which a burst's functions are

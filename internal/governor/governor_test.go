@@ -46,7 +46,7 @@ func (s *simulation) run(span time.Duration) float64 {
 		d := s.Step(load, func(time.Duration) (stats []Stat) {
 			for id, f := range s.functions {
 				if calls := uint64(f.rate * work); calls > 0 && !s.muted[uint32(id)] {
-					stats = append(stats, Stat{uint32(id), calls, f.mean * time.Duration(calls), f.mean * time.Duration(calls), max(f.mean, f.longest), f.fixed})
+					stats = append(stats, Stat{uint32(id), calls, float64(calls) / s.next.Seconds(), f.mean * time.Duration(calls), f.mean * time.Duration(calls), max(f.mean, f.longest), f.fixed})
 				}
 			}
 			return stats

@@ -64,8 +64,9 @@ func (g *Governor) Sample(r *ring.Ring, span time.Duration, erased []uint64) ([]
 		}
 		if i != 0 && t.calls != 0 {
 			stats = append(stats, Stat{
-				ID: uint32(id), Calls: t.calls, Fixed: uint32(id) >= r.FirstRegion(),
-				Time: tsc.Duration(t.ticks, r.Frequency()), Told: tsc.Duration(t.told, r.Frequency()), Longest: tsc.Duration(t.longest, r.Frequency()),
+				ID: uint32(id), Calls: t.calls, Rate: float64(t.calls) * float64(r.Frequency()) / float64(max(w.End-w.Start, 1)),
+				Fixed: uint32(id) >= r.FirstRegion(),
+				Time:  tsc.Duration(t.ticks, r.Frequency()), Told: tsc.Duration(t.told, r.Frequency()), Longest: tsc.Duration(t.longest, r.Frequency()),
 			})
 		}
 	}
