@@ -16,7 +16,7 @@ type Probes struct {
 }
 
 // The address of runtime.asyncPreempt and the stack that it needs.
-var preemptAddress, preemptStack uintptr
+var preemptAddress, preemptStack uintptr //nolint:unused // the assembly reads them
 
 // NewProbes returns where the probes are. Call it before any is reachable.
 func NewProbes(asyncPreempt, stack uintptr) Probes {

@@ -6,7 +6,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/rivo/uniseg"
@@ -14,10 +13,7 @@ import (
 	"github.com/contrail/contrail/trace"
 )
 
-// Duration writes d with three significant digits, as in 412ns, 1.30ms or 2m05s.
-func Duration(d time.Duration) string { return Seconds(d.Seconds()) }
-
-// Seconds is like Duration, for times that may not fit in one.
+// Seconds writes a time with three significant digits, as in 412ns, 1.30ms or 2m05s.
 func Seconds(s float64) string {
 	switch whole := math.Round(s); {
 	case s < 0:

@@ -6,13 +6,13 @@ import (
 	"time"
 )
 
-func TestDuration(t *testing.T) {
+func TestSeconds(t *testing.T) {
 	for d, want := range map[time.Duration]string{
 		0: "0", 999: "999ns", 1000: "1.00µs", 9996: "10.0µs", 999_600: "1.00ms", -1_300_000: "-1.30ms", 59_940e6: "59.9s",
 		59_960e6: "1m00s", 125e9: "2m05s", 3599_600e6: "1h00m", 100*time.Hour + 7*time.Minute: "100h07m",
 	} {
-		if got := Duration(d); got != want {
-			t.Errorf("Duration(%d) = %s, want %s", d, got, want)
+		if got := Seconds(d.Seconds()); got != want {
+			t.Errorf("Seconds(%d) = %s, want %s", d, got, want)
 		}
 	}
 }

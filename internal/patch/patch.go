@@ -92,9 +92,6 @@ func (p *Patcher) Func(id uint32) functab.Func {
 	return p.program.Table.Func(int(p.functions[id].index))
 }
 
-// Table returns all of the program's functions, denied ones too.
-func (p *Patcher) Table() *functab.Table { return p.program.Table }
-
 // Frames returns what the unwinder needs. It follows later changes.
 func (p *Patcher) Frames() *logwriter.Frames { return &p.frames }
 

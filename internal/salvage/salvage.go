@@ -5,7 +5,6 @@ package salvage
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -94,16 +93,6 @@ func (r *Ring) Capture(dir string, limit int) (*flush.Log, *flush.Flusher, error
 	}
 	log, err := f.Capture(req)
 	return log, f, err
-}
-
-// WriteLog writes the log of all that the ring holds.
-func (r *Ring) WriteLog(w io.Writer, dir string) error {
-	log, f, err := r.Capture(dir, 0)
-	defer f.Close()
-	if err == nil {
-		_, err = log.WriteTo(w)
-	}
-	return err
 }
 
 // Save writes a trace into dir, through open. A dead ring, which the caller has

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -226,4 +227,12 @@ func TestStragglersChangeNothingAtExit(t *testing.T) {
 	if tr, _ := open(t, s.log()); count(tr)["main.main"] != 1 {
 		t.Errorf("%v", count(tr))
 	}
+}
+
+func TestOtherArchitecture(t *testing.T) {
+	if !*allModes || runtime.GOARCH != "amd64" {
+		t.Skip("needs -modes, on amd64")
+	}
+	s := newSubject(t, mode{name: "riscv64", env: []string{"GOARCH=riscv64"}, emulator: "qemu-riscv64", needs: "qemu-riscv64"})
+	runsOn(t, s.run(s.on(), "return"), "patching needs Linux on amd64 or arm64")
 }
