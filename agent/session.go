@@ -110,6 +110,7 @@ func newSession(config *settings.Settings) (_ *session, err error) {
 		notes, err = s.makeRing()
 	}()
 	wanted, selections := s.selectFunctions()
+	asked := len(wanted)
 	if wanted, err = patcher.Prepare(wanted, s.wantsArgument); err == nil {
 		if err = patcher.Hook(atExit); err == nil {
 			err = patcher.Set(wanted, true)
@@ -120,6 +121,10 @@ func newSession(config *settings.Settings) (_ *session, err error) {
 	}
 	s.noteStates(wanted, ring.Patched)
 	notes = append(notes, unmatched(selections)...)
+	// Ordinary builds have one in two hundred.
+	if refused := asked - len(wanted); refused > 10 && refused > asked/10 {
+		notes = append(notes, fmt.Sprintf("%d of %d functions have code of an unknown shape, and are not traced (see contrail list)", refused, asked))
+	}
 	if err := s.begin(clock, calibration.Frequency()); err != nil {
 		return nil, err
 	}

@@ -211,7 +211,7 @@ func a64Site(p *Planner, at uint32, op a64, target int64) {
 }
 
 func (a ARM64) function(p *Planner, f functab.Func, entry, exit uint32) (Patch, Reason) {
-	code := p.code(f)[:codeSize(f)]
+	code := p.code(f)[:codeSize(f)&^3]
 	start := a.checked(f, code)
 	var rets []int
 	limit := min(len(code), start+4*lateEntry+4) // the entry site stands before this
@@ -279,7 +279,7 @@ func (a ARM64) function(p *Planner, f functab.Func, entry, exit uint32) (Patch, 
 }
 
 func (ARM64) callHook(p *Planner, f, callee functab.Func, word uint32) (Patch, Reason) {
-	code := p.code(f)[:codeSize(f)]
+	code := p.code(f)[:codeSize(f)&^3]
 	for at := 0; at < len(code); at += 4 {
 		if in := a64At(code, at); in.isBL() && int(f.Entry)+at+in.distance() == int(callee.Entry) {
 			addr := new(a64Stub).enter(p, word).to(a64B, int64(p.Base)+int64(callee.Entry)).place(p)

@@ -88,7 +88,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(`dir="a b",token=0123456789,trigger=f:1s include='x"y' buffer_size=64 k`)
 	f.Fuzz(func(t *testing.T, text string) {
 		s, err := Parse(text)
-		if err != nil || strings.Contains(text, `"`) && strings.Contains(text, "'") && !strings.Contains(text, `'x"y'`) {
+		if err != nil {
 			return
 		}
 		want := *s

@@ -78,10 +78,11 @@ func unquote(text string) (inner, rest string, quoted, closed bool) {
 	return inner, rest, true, closed
 }
 
-// quote makes a value read back as itself, unless it holds both kinds of quote.
+// quote makes a value read back as itself. One with both kinds of quote was given bare.
 func quote(value string) string {
 	switch {
-	case value != "" && !strings.ContainsFunc(value, separator) && !strings.ContainsAny(value, `"';`):
+	case value != "" && !strings.ContainsFunc(value, separator) && !strings.ContainsAny(value, `"';`),
+		strings.Contains(value, `"`) && strings.Contains(value, "'"):
 		return value
 	case strings.Contains(value, `"`):
 		return "'" + value + "'"

@@ -236,3 +236,9 @@ func TestOtherArchitecture(t *testing.T) {
 	s := newSubject(t, mode{name: "riscv64", env: []string{"GOARCH=riscv64"}, emulator: "qemu-riscv64", needs: "qemu-riscv64"})
 	runsOn(t, s.run(s.on(), "return"), "patching needs Linux on amd64 or arm64")
 }
+
+// With this flag the compiler puts a call before every stack check of package main.
+func TestUnknownCodeShape(t *testing.T) {
+	s := newSubject(t, mode{name: "maymorestack", flags: []string{"-gcflags=-d=maymorestack=runtime.mayMoreStackPreempt"}})
+	runsOn(t, s.run(s.on("include=main.*"), "return"), "unknown shape", "not traced")
+}
