@@ -62,11 +62,11 @@ type session struct {
 	unmapped bool
 
 	// saving orders writes to the folder, and guards these.
-	saving   sync.Mutex
-	seq      uint64
-	failing  bool           // the last write failed, and a line has said so
-	streamer *flush.Flusher // nil in ring mode
-	recorded bool           // some saved file held a call or an event
+	saving     sync.Mutex
+	seq        uint64
+	complained time.Time      // when a line last told of a failed write
+	streamer   *flush.Flusher // nil in ring mode
+	recorded   bool           // some log held a call or an event
 
 	// counting guards the room that totals works in.
 	counting sync.Mutex

@@ -115,6 +115,8 @@ func courtesy() func() {
 	}
 }
 
+const complaintGap = 10 * time.Minute
+
 // errRepeated marks a failure to write that a line has already told of.
 var errRepeated = errors.New("again")
 
@@ -134,10 +136,10 @@ func (s *session) save(stream *flush.Flusher, req flush.Request) (path string, e
 		}
 		s.saving.Lock()
 		defer s.saving.Unlock()
+		s.recorded = s.recorded || !log.Empty()
 		if path, err = s.saver.Save(log, &s.seq); path != "" {
 			flushes.Inc()
-			s.recorded, s.failing = s.recorded || !log.Empty(), false
-		} else if s.failing {
+		} else if time.Since(s.complained) < complaintGap {
 			err = fmt.Errorf("%w (%w)", err, errRepeated)
 		}
 	})
@@ -148,7 +150,7 @@ func (s *session) save(stream *flush.Flusher, req flush.Request) (path string, e
 }
 
 // saveInBackground is save for the agent's own goroutines, which have nobody to
-// return an error to. Of a run of failures, only the first gets a line.
+// return an error to. Failures that follow a line closely get none.
 func (s *session) saveInBackground(stream *flush.Flusher, req flush.Request) string {
 	path, err := s.save(stream, req)
 	if errors.Is(err, errRepeated) {
@@ -156,7 +158,7 @@ func (s *session) saveInBackground(stream *flush.Flusher, req flush.Request) str
 	} else if err != nil {
 		fail("%v", err)
 		s.saving.Lock()
-		s.failing = true
+		s.complained = time.Now()
 		s.saving.Unlock()
 	}
 	return path

@@ -3,7 +3,6 @@ package logwriter
 import (
 	"unsafe"
 
-	"github.com/contrail/contrail/bufferqueue"
 	"github.com/contrail/contrail/internal/raw"
 	"github.com/contrail/contrail/records"
 )
@@ -78,23 +77,25 @@ func (s *Session) count() bool {
 	return true
 }
 
-// hot is the functions that a lane has found to be called too often, and has yet to mute.
-type hot struct {
-	count uintptr
-	ids   [8]uint32
+// A tally counts the records of one function in a buffer. A lane has a few, and
+// functions that share one wear each other's counts down.
+type tally struct{ id, count uint32 }
+
+const tallies = 32
+
+//go:nosplit
+//go:norace
+func (l *lane) tally(i uint32) *tally {
+	return (*tally)(unsafe.Add(unsafe.Pointer(&l.tallies), i%tallies*8))
 }
 
-// findHot counts the records of each function in a buffer that took so many ticks
-// to fill. The counts are in a small table in which ids that collide wear each other down.
+// tallyBuffer counts the records in the lane's full buffer.
 //
 //go:nosplit
 //go:norace
-func (l *lane) findHot(b bufferqueue.Buffer, ticks uint64) {
-	type slot struct{ id, count uint32 }
-	var table [32]slot
-	brake := &current.config.Brake
-	at, _ := b.Bounds()
-	for end := uintptr(b.Fill().Extent); at < end; at += records.FunctionSize {
+func (l *lane) tallyBuffer() {
+	l.tallies = [tallies]tally{}
+	for at, _ := l.buffer.Bounds(); at < l.pos; at += records.FunctionSize {
 		word := records.Word(*raw.Word(at))
 		if word&1 != 0 {
 			if at += 8; uint8(word) == uint8(records.KindCustomEvent)<<1|1 {
@@ -102,33 +103,30 @@ func (l *lane) findHot(b bufferqueue.Buffer, ticks uint64) {
 			}
 			continue
 		}
-		switch s := &table[word.FuncID()%uint32(len(table))]; {
-		case s.id == word.FuncID():
-			s.count++
-		case s.count > 0:
-			s.count--
+		switch t := l.tally(word.FuncID()); {
+		case t.id == word.FuncID():
+			t.count++
+		case t.count > 0:
+			t.count--
 		default:
-			s.id = word.FuncID()
-		}
-	}
-	spared := uintptr(unsafe.Pointer(unsafe.SliceData(brake.Spared)))
-	for i := range table {
-		if s := table[i]; s.count >= 8 && uint64(s.count)*brake.Interval > ticks && *byteAt(spared, s.id) == 0 && l.hot.count < uintptr(len(l.hot.ids)) {
-			l.hot.ids[l.hot.count%uintptr(len(l.hot.ids))] = s.id
-			l.hot.count++
+			t.id = word.FuncID()
 		}
 	}
 }
 
-// muteHot follows the first record in a new buffer, which gives its records their time.
+// muteHot mutes the functions that the tallies show to be called too often. It
+// follows the first record in a new buffer, which gives its records their time.
 //
 //go:nosplit
 //go:norace
 func (l *lane) muteHot() {
 	brake := &current.config.Brake
-	for ; l.hot.count > 0; l.hot.count-- {
-		id := l.hot.ids[(l.hot.count-1)%uintptr(len(l.hot.ids))]
-		if state := byteAt(brake.States, id); *state == brake.Patched && current.braking != 0 && l.WriteMetadata(PackBrake(id)) {
+	for i := range uint32(tallies) {
+		t := l.tally(i)
+		if t.count < 8 || uint64(t.count)*brake.Interval <= l.tallied || *byteAt(uintptr(unsafe.Pointer(unsafe.SliceData(brake.Spared))), t.id) != 0 {
+			continue
+		}
+		if state := byteAt(brake.States, t.id); *state == brake.Patched && current.braking != 0 && l.WriteMetadata(PackBrake(t.id)) {
 			*state = brake.Muted
 		}
 	}

@@ -27,7 +27,8 @@ type lane struct {
 	cpu       uint64
 
 	began    uint64 // when it took its buffer
-	hot      hot
+	tallied  uint64 // the ticks that the tallies cover; 0 if they are not of the last buffer
+	tallies  [tallies]tally
 	high     uint64  // the latest time before a backward step
 	unwindFP uintptr // see Recovering
 	savedSP  uintptr // the goroutine's, during the slow path
@@ -104,7 +105,9 @@ func (l *lane) function(goroutine uint64, word records.Word, arg uint64) {
 		*(*uint32)(raw.Pointer(l.erased + uintptr(id)*4))++
 	case l.WriteFunction(goroutine, kind, id, now, arg):
 	case turnOverFunc(l, now) && l.WriteFunction(goroutine, kind, id, now, arg):
-		l.muteHot()
+		if l.tallied != 0 {
+			l.muteHot()
+		}
 	default:
 		current.config.Queue.Drop(int(l.cpu), now)
 	}
@@ -158,9 +161,10 @@ func (l *lane) turnOver(now uint64) bool {
 	for used := raw.Load(&current.lanesUsed); used <= l.cpu; used = raw.Load(&current.lanesUsed) {
 		raw.CompareAndSwap(&current.lanesUsed, used, l.cpu+1)
 	}
-	if l.hot.count = 0; l.buffer != 0 {
+	if l.tallied = 0; l.buffer != 0 {
 		if current.count() {
-			l.findHot(l.buffer, now-l.began)
+			l.tallyBuffer()
+			l.tallied = now - l.began
 		}
 		c.Queue.Release(int(l.cpu), l.buffer, max(now, l.last, l.high))
 	}
