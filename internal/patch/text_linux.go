@@ -24,6 +24,9 @@ const executable = "/proc/self/exe"
 // every page size.
 const segment = 64 << 10
 
+// smallText is the size up to which a second CPU would save the start little.
+const smallText = 8 << 20
+
 // mostAtOnce is the size up to which neighbouring segments are swapped together.
 const mostAtOnce = 1 << 20
 
@@ -34,7 +37,7 @@ const mostAtOnce = 1 << 20
 // arm64 the kernel cleans the instruction cache when a new page becomes executable.
 type text struct {
 	base     uintptr // of the first function
-	from, to uintptr // the pages that hold the functions
+	from, to uintptr // the mapping that holds the functions
 	offset   int64   // of from in the file
 
 	// The executable stays open, so that muting works when the host has run out of descriptors.
@@ -64,7 +67,7 @@ func openText(base uintptr, size int) (*text, *stubs, error) {
 		if start, end := uintptr(hex(fields[0])), uintptr(hex(fields[1])); fields[6] == "[stack]" {
 			s.stack = end
 		} else if start <= t.from && t.from < end {
-			t.offset = int64(hex(fields[3])) + int64(t.from-start)
+			t.from, t.to, t.offset = start, max(t.to, end), int64(hex(fields[3]))
 			found = strings.HasSuffix(strings.TrimSuffix(line[:len(line)-1], " (deleted)"), strings.TrimSuffix(path, " (deleted)"))
 		}
 	}
@@ -79,13 +82,18 @@ func hex(s string) uint64 {
 	return n
 }
 
-// apply makes or undoes edits, which are in order of address. In a hurry it uses two CPUs.
+// apply makes or undoes edits, which are in order of address. Hurry says that the
+// program is waiting to start: it then swaps more at once, or on two CPUs.
 func (t *text) apply(edits []edit, on, hurry bool) error {
 	if len(edits) == 0 {
 		return nil
 	}
 	if err := t.open(); err != nil {
 		return fmt.Errorf("open %s: %w", executable, err)
+	}
+	// One swap of it all keeps the text one mapping, as profiles show it untraced.
+	if hurry && t.to-t.from <= smallText {
+		return t.swap(t.from, t.to, edits, on)
 	}
 	// Swap as little at a time as keeps each function whole: threads that run
 	// the code wait while it moves.

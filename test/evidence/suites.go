@@ -52,13 +52,20 @@ var modules = []string{
 }
 
 // explained holds the tests whose results are known to differ, with the reason.
-var explained = map[string]string{}
+var explained = map[string]string{
+	"github.com/samber/lo ExampleAttemptWithDelay": "it wants a sleep of 1 ms to take under 2",
+	"github.com/tidwall/gjson TestMatchComplexity": "it limits the time of a match that makes millions of calls",
+}
 
 // A suite is a package, or all the packages of a module.
 type suite struct{ name, kind, pattern, version string }
 
+// dir ends in a module's path, which tests of stack traces look for.
 func (s suite) dir() string {
-	return filepath.Join(*work, s.kind, strings.ReplaceAll(s.name, "/", "_"))
+	if s.version == "" {
+		return filepath.Join(*work, s.kind)
+	}
+	return filepath.Join(*work, s.kind, s.name)
 }
 
 func suites() (list []suite) {
@@ -145,7 +152,7 @@ type tally struct {
 
 // compare runs a suite untraced and with everything patched.
 func (s suite) compare() (t tally, report string, err error) {
-	dir := filepath.Join(*work, "traces", filepath.Base(s.dir()))
+	dir := filepath.Join(*work, "traces", strings.ReplaceAll(s.name, "/", "_"))
 	settings := "budget=off,dir=" + dir
 	untraced, _ := s.results("go", "")
 	traced, output := s.results(contrail(), settings)
