@@ -154,7 +154,7 @@ func loosen(t *trace.Trace, patterns []string) [][]string {
 	tries = append(tries, ends, parts)
 	names := t.Functions()
 	for len(tries) > 1 && len(names) > 0 && t.Symbolize == nil &&
-		!slices.ContainsFunc(names, func(f trace.Function) bool { return pattern.MatchAny(tries[0], f.Name) }) {
+		!slices.ContainsFunc(names, func(f trace.Function) bool { return pattern.MatchFunction(tries[0], f.Name) }) {
 		tries = tries[1:]
 	}
 	return tries

@@ -161,7 +161,7 @@ func (c *call) place(t *trace.Trace, s Selection, before []*call) {
 	}
 	name, info := t.Function(c.Func).Name, t.Info
 	c.isTrigger = info.Trigger.Goroutine == c.Goroutine.ID && info.Trigger.Start == c.Start && info.Trigger.Function == name
-	c.matched, c.inTrigger = len(s.Filter.Match) == 0 || pattern.MatchAny(s.Filter.Match, name), c.isTrigger
+	c.matched, c.inTrigger = len(s.Filter.Match) == 0 || pattern.MatchFunction(s.Filter.Match, name), c.isTrigger
 
 	// The id leaves out what differs from one snapshot to the next: the function's id,
 	// the depth and, since the call may have been open, its end.
