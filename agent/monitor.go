@@ -183,11 +183,10 @@ func (s *session) monitor() {
 				next = time.Duration(max(min(float64(next), fill/4), float64(time.Millisecond)))
 			}
 			if s.governor != nil {
-				var changed bool
-				wait := s.govern(governor.Load{
+				wait, changed := s.govern(governor.Load{
 					Elapsed: now.at.Sub(last.at), CPU: now.cpu - last.cpu, Own: now.own - last.own,
 					Calls: (now.all() - min(last.all(), now.all())) / 2,
-				}, &changed)
+				})
 				if next = min(next, wait); changed {
 					now.at, now.cpu, now.totals = time.Now(), host.ProcessCPU(), s.totals() // calls made before the change say nothing of it
 				}
@@ -199,7 +198,8 @@ func (s *session) monitor() {
 	}
 }
 
-func (s *session) govern(load governor.Load, changed *bool) time.Duration {
+// govern takes one turn of the governor, and reports whether any patch changed.
+func (s *session) govern(load governor.Load) (next time.Duration, changed bool) {
 	sample := func(span time.Duration) []governor.Stat {
 		var erased []uint64
 		if s.config.Threshold != 0 {
@@ -207,9 +207,7 @@ func (s *session) govern(load governor.Load, changed *bool) time.Duration {
 			s.writer.TakeErased(erased)
 		}
 		stats, err := s.governor.Sample(s.ring, span, erased)
-		if err != nil {
-			s.failOnce(err)
-		}
+		s.failOnce(err)
 		for i := range stats {
 			stats[i].Fixed = stats[i].Fixed || s.watcher.Watches(stats[i].ID)
 		}
@@ -223,14 +221,14 @@ func (s *session) govern(load governor.Load, changed *bool) time.Duration {
 		d = s.governor.Step(load, sample)
 	}
 	defer func() { s.writer.ReleaseBrake(braking && len(s.braked()) == 0) }()
-	if *changed = len(d.Mute)+len(d.Unmute) > 0; *changed {
+	if changed = len(d.Mute)+len(d.Unmute) > 0; changed {
 		s.failOnce(s.change(d.Mute, ring.Muted))
 		s.failOnce(s.change(d.Unmute, ring.Patched))
 		if s.config.Threshold != 0 {
 			s.writer.TakeErased(make([]uint64, s.ring.IDs()))
 		}
 	}
-	return d.Next
+	return d.Next, changed
 }
 
 // braked returns the functions that the brake has muted, and that are still patched.

@@ -161,12 +161,7 @@ func (q *Queue) push(cpu int, b Buffer) {
 	l := q.line(cpu)
 	raw.Store(q.slot(l, l.tail), uint64(b))
 	raw.Store(&l.tail, l.tail+1)
-	for {
-		n := raw.Load(&q.cpus)
-		if n > uint64(cpu) || raw.CompareAndSwap(&q.cpus, n, uint64(cpu)+1) {
-			return
-		}
-	}
+	raw.Raise(&q.cpus, uint64(cpu)+1)
 }
 
 // Drop counts a record that cpu could not store at the time now.

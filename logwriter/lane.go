@@ -158,9 +158,7 @@ func (l *lane) admit(goroutine uint64) (now uint64, ok bool) {
 //go:norace
 func (l *lane) turnOver(now uint64) bool {
 	c := &current.config
-	for used := raw.Load(&current.lanesUsed); used <= l.cpu; used = raw.Load(&current.lanesUsed) {
-		raw.CompareAndSwap(&current.lanesUsed, used, l.cpu+1)
-	}
+	raw.Raise(&current.lanesUsed, l.cpu+1)
 	if l.tallied = 0; l.buffer != 0 {
 		if current.count() {
 			l.tallyBuffer()

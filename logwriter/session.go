@@ -155,9 +155,7 @@ func Hide() (show func()) {
 		if !raw.CompareAndSwap(&hidden[i], 0, goroutine) {
 			continue
 		}
-		for used := raw.Load(&hiddenUsed); used <= uint64(i); used = raw.Load(&hiddenUsed) {
-			raw.CompareAndSwap(&hiddenUsed, used, uint64(i)+1)
-		}
+		raw.Raise(&hiddenUsed, uint64(i)+1)
 		disown(goroutine)
 		return func() { raw.CompareAndSwap(&hidden[i], goroutine, 0) }
 	}

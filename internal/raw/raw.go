@@ -20,6 +20,16 @@ func Pointer(addr uintptr) unsafe.Pointer { return unsafe.Add(unsafe.Pointer(nil
 //go:norace
 func Word(addr uintptr) *uint64 { return (*uint64)(Pointer(addr)) }
 
+// Raise atomically makes *p at least v.
+//
+//go:nosplit
+//go:norace
+func Raise(p *uint64, v uint64) {
+	for old := Load(p); old < v; old = Load(p) {
+		CompareAndSwap(p, old, v)
+	}
+}
+
 // Bytes returns the size bytes at addr.
 func Bytes(addr uintptr, size int) []byte { return unsafe.Slice((*byte)(Pointer(addr)), size) }
 
