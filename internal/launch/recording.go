@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/contrail/contrail/internal/folder"
 	"github.com/contrail/contrail/internal/ring"
@@ -21,7 +20,8 @@ import (
 // A Recording is what one command leaves in a folder of traces.
 type Recording struct {
 	Dir string
-	// Variable is the entry for the environment of the programs.
+	// Variable is the entry for the environment of the programs. Its paths are
+	// absolute, since each test runs in its package's folder.
 	Variable string
 
 	fresh  bool            // the folder was made for this recording
@@ -60,77 +60,18 @@ func NewRecording(text string) (*Recording, error) {
 	for _, e := range entries {
 		r.before[e.Name()] = true
 	}
-	// Each test runs in its package's folder, where a relative path would mean another place.
-	paths := ",dir=" + quote(r.Dir)
-	if config.RingDir != "" {
-		paths += ",ring_dir=" + quote(config.RingDir)
-	}
-	if (text[0] == '"' || text[0] == '\'') && strings.IndexByte(text[1:], text[0]) == len(text)-2 {
-		text = text[1 : len(text)-1] // quotes around the whole value
-	}
-	r.Variable = settings.Variable + "=" + text + paths
+	config.Dir = r.Dir
+	r.Variable = settings.Variable + "=" + config.Encode()
 	return r, nil
 }
 
-func quote(path string) string {
-	if strings.Contains(path, `"`) {
-		return "'" + path + "'"
-	}
-	return `"` + path + `"`
-}
-
+// create makes a folder if need be, and refuses one that another user could tamper with.
 func create(dir string) error {
 	f, err := folder.Create(dir, "")
 	if err != nil {
 		return err
 	}
 	return f.Close()
-}
-
-// Of the folders of earlier commands, the newest are kept while they are within both limits.
-const (
-	keptRuns  = 10
-	keptBytes = 1 << 30
-)
-
-const (
-	runPrefix = "run-"
-	runTime   = "20060102-150405"
-)
-
-// freshDir makes a folder in parent, and removes old ones whose commands have ended.
-func freshDir(parent string) (string, error) {
-	if err := create(parent); err != nil {
-		return "", err
-	}
-	entries, err := os.ReadDir(parent)
-	if err != nil {
-		return "", err
-	}
-	runs, bytes := 0, int64(0)
-	for _, e := range slices.Backward(entries) {
-		stamp, ours := strings.CutPrefix(e.Name(), runPrefix)
-		pid, err := strconv.Atoi(stamp[min(len(stamp), len(runTime)+1):])
-		if !ours || !e.IsDir() || err != nil || pid <= 0 || pid != os.Getpid() && alive(pid) {
-			continue
-		}
-		dir := filepath.Join(parent, e.Name())
-		if runs, bytes = runs+1, bytes+sizeOf(dir); runs > keptRuns || runs > 1 && bytes > keptBytes {
-			os.RemoveAll(dir)
-		}
-	}
-	dir := filepath.Join(parent, fmt.Sprintf("%s%s-%d", runPrefix, time.Now().UTC().Format(runTime), os.Getpid()))
-	return dir, create(dir)
-}
-
-func sizeOf(dir string) (bytes int64) {
-	entries, _ := os.ReadDir(dir)
-	for _, e := range entries {
-		if info, err := e.Info(); err == nil {
-			bytes += info.Size()
-		}
-	}
-	return bytes
 }
 
 // A Process is one that left traces.

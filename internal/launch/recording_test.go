@@ -13,7 +13,7 @@ import (
 )
 
 func TestVariable(t *testing.T) {
-	cwd := filepath.Join(t.TempDir(), `a "b", c`)
+	cwd := filepath.Join(t.TempDir(), `a "b", c's`)
 	touch(t, filepath.Join(cwd, "file"), 0)
 	t.Chdir(cwd)
 	t.Setenv("TMPDIR", t.TempDir())

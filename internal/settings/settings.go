@@ -40,7 +40,7 @@ type Settings struct {
 	Histograms []string
 	Monotonic  bool
 
-	given []string
+	given []string // the pairs but the token, as they would be typed
 }
 
 // A Trigger asks for a snapshot when a call of a matching function takes longer than Limit.
@@ -55,6 +55,18 @@ func (s *Settings) String() string {
 		return "on"
 	}
 	return strings.Join(s.given, ",")
+}
+
+// Encode returns a value of CONTRAIL that turns these settings on in another process,
+// whatever its working folder. It has the pairs that were given, Dir, RingDir and the token.
+func (s *Settings) Encode() string {
+	text := s.String()
+	for _, it := range []item{{key: "dir", value: s.Dir}, {key: "ring_dir", value: s.RingDir}, {key: "token", value: s.Token}} {
+		if it.value != "" {
+			text += "," + it.key + "=" + quote(it.value)
+		}
+	}
+	return text
 }
 
 // Parse reads a value of CONTRAIL. An error names the key, the value and what would be accepted.
@@ -78,11 +90,12 @@ func Parse(text string) (*Settings, error) {
 		case "off", "0", "false", "":
 			off = true
 		default:
-			if i > 0 && items[i-1].pair {
-				return nil, fmt.Errorf("%q, after %s=%s, is not key=value; repeat a key for each of its values, and quote a value that holds a comma or a space",
-					it.value, items[i-1].key, shown(items[i-1].key, items[i-1].value))
+			if i == 0 || !items[i-1].pair {
+				return nil, fmt.Errorf("%q is not on, off or key=value", redact("", it.value))
 			}
-			return nil, fmt.Errorf("%q is not on, off or key=value", it.value)
+			last := items[i-1] // the word may be the rest of its value
+			return nil, fmt.Errorf("%q, after %v, is not key=value; repeat a key for each of its values, and quote a value that holds a comma or a space",
+				redact(last.key, it.value), last)
 		}
 	}
 	if on && off {
@@ -135,23 +148,17 @@ func (s *Settings) set(key, value string) error {
 			continue
 		}
 		if value == "" || !s.store(key, value) {
-			return fmt.Errorf("%s=%s: want %s", key, shown(key, value), k.want)
+			return fmt.Errorf("%v: want %s", item{key: key, value: value}, k.want)
 		}
 		if key != "token" {
 			s.given = append(s.given, key+"="+quote(value))
 		}
 		return nil
 	}
-	return fmt.Errorf("%s=%s: unknown key; want one of %s", key, shown(key, value), strings.Join(names, ", "))
+	return fmt.Errorf("%v: unknown key; want one of %s", item{key: key, value: value}, strings.Join(names, ", "))
 }
 
-func shown(key, value string) string {
-	if strings.HasPrefix(strings.ToLower(key), "tok") {
-		return "(hidden)"
-	}
-	return quote(value[:min(len(value), 200)])
-}
-
+// store reports whether a value is one that the key accepts.
 func (s *Settings) store(key, value string) (ok bool) {
 	switch word := strings.ToLower(value); key {
 	case "dir":

@@ -37,7 +37,9 @@ func TestEveryKey(t *testing.T) {
 
 func TestSpellingsOfOneSetting(t *testing.T) {
 	for _, same := range [][]string{
-		{"on", "1", "TRUE", " On\r\n", `"on"`, "'on'", "on,", "mode=ring", "budget=2%", "Budget = 2 %", "max_disk=1GiB"},
+		{"on", "1", "TRUE", " On\r\n", `"on"`, "'on'", "on,", "mode=ring", "budget=2%", "Budget = 2 %", "max_disk=1GiB", "\ufeffon", "\ufeff'on'\r\n", "“on”"},
+		{"dir='my traces'", "\ufeffdir='my traces'\r\n", "dir=“my traces”", "dir=‘my traces’", `"dir='my traces'"`},
+		{"dir=traces", "dir=“traces”", "dir=traces\r", "dir=traces\u00a0", "dir=./traces/"},
 		{"off", "0", "False", "", "  ", `""`},
 		{"buffer_size=65536", "buffer_size=64k", "BUFFER_SIZE=64KiB", "buffer-size=64kB", "buffer_size='64 KiB'", "buffer_size = 64 K", "buffer_size=0.0625M"},
 		{"mode=stream,budget=off", "mode=STREAM budget=OFF", `"mode=stream, budget=off"`, "on\tmode=\"stream\"\r\nbudget='off',,", "mode=ring,mode=stream,budget=off"},
@@ -61,6 +63,8 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"dir=/my traces":                   "quote a value that holds a comma or a space",
 		"include=a,b":                      "repeat a key",
 		"dir=/x;mode=stream":               "not semicolons",
+		"dir=/x; mode=stream":              "not semicolons",
+		"dir=/x;":                          "not semicolons",
 		"dir='/x":                          "closing quote",
 		"budget=2":                         "with its sign",
 		"budget=0,5%":                      "budget=0: want a percentage",
@@ -83,6 +87,18 @@ func TestErrorsNameTheCause(t *testing.T) {
 	}
 }
 
+// Errors go to the service's log.
+func TestErrorsHideTheToken(t *testing.T) {
+	for _, text := range []string{
+		"token=s3cret", "token='s3cret-s3cret", "tokn=s3cret-s3cret", "listen=:1;token=s3cret-s3cret", "CONTRAIL=Token=s3cret-s3cret",
+		"token=12345678 s3cret", "token:s3cret-s3cret", "mode='ring,token=s3cret-s3cret'",
+	} {
+		if _, err := Parse(text); err == nil || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("%q: got %v", text, err)
+		}
+	}
+}
+
 // What String returns goes into every trace: it must hold no token, and mean the same.
 func FuzzParse(f *testing.F) {
 	f.Add(`dir="a b",token=0123456789,trigger=f:1s include='x"y' buffer_size=64 k`)
@@ -92,7 +108,11 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		want := *s
-		want.On, want.Token, want.given = true, "", nil
+		want.On, want.given = true, nil
+		if got := parse(t, s.Encode()); !reflect.DeepEqual(got, want) {
+			t.Errorf("%q is encoded as %q, which gives %+v", text, s.Encode(), got)
+		}
+		want.Token = ""
 		if got := parse(t, s.String()); !reflect.DeepEqual(got, want) {
 			t.Errorf("%q prints as %q, which gives %+v", text, s, got)
 		}

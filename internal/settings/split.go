@@ -16,7 +16,30 @@ type item struct {
 	pair       bool
 }
 
-func separator(r rune) bool { return r == ',' || unicode.IsSpace(r) }
+// String returns the item as an error shows it.
+func (it item) String() string {
+	return strings.TrimPrefix(it.key+"="+quote(redact(it.key, it.value)), "=")
+}
+
+// redact returns as much of a key's value as may go into a log. A token may be under a
+// misspelt key, or inside another value for want of the right separator.
+func redact(key, value string) string {
+	if strings.HasPrefix(strings.ToLower(key), "tok") {
+		return "(hidden)"
+	}
+	value = value[:min(len(value), 200)]
+	for end := len("token="); end < len(value); end++ {
+		if before := strings.ToLower(value[:end]); strings.HasSuffix(before, "token=") || strings.HasSuffix(before, "token:") {
+			return value[:end] + "(hidden)"
+		}
+	}
+	return value
+}
+
+// space takes in the byte-order mark, with which some editors start a file.
+func space(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }
+
+func separator(r rune) bool { return r == ',' || space(r) }
 
 // split cuts text at commas and white space, outside quotes.
 func split(text string) ([]item, error) {
@@ -24,7 +47,7 @@ func split(text string) ([]item, error) {
 		return nil, fmt.Errorf("it is %d bytes long, and the limit is %d", len(text), maxText)
 	}
 	// Some files of variables, such as Docker's, keep the quotes around a whole value.
-	text = strings.TrimSpace(text)
+	text = strings.TrimFunc(text, space)
 	if inner, rest, quoted, closed := unquote(text); quoted && closed && rest == "" {
 		text = inner
 	}
@@ -38,21 +61,22 @@ func split(text string) ([]item, error) {
 		if key = strings.TrimSpace(key); found && !strings.ContainsFunc(key, separator) {
 			it.key, it.pair, text = key, true, value
 			// In "dir= mode=ring" the value is missing, not "mode=ring".
-			if spaced := strings.TrimLeftFunc(value, unicode.IsSpace); !strings.Contains(word(spaced), "=") {
+			if spaced := strings.TrimLeftFunc(value, space); !strings.Contains(word(spaced), "=") {
 				text = spaced
 			}
 		}
 		inner, rest, quoted, closed := unquote(text)
 		switch {
 		case quoted && (!closed || word(rest) != ""):
-			return nil, fmt.Errorf("%s=%s: want a closing quote at the value's end", it.key, shown(it.key, word(text)))
+			return nil, fmt.Errorf("%v: want a closing quote at the value's end", item{key: it.key, value: word(text)})
 		case quoted:
 			it.value, text = inner, rest
 		default:
 			it.value = word(text)
 			text = text[len(it.value):]
-			if _, after, _ := strings.Cut(it.value, ";"); strings.Contains(after, "=") {
-				return nil, fmt.Errorf("%s=%s: want commas or spaces between settings, not semicolons", it.key, shown(it.key, it.value))
+			_, after, _ := strings.Cut(it.value, ";")
+			if strings.Contains(after, "=") || strings.HasSuffix(it.value, ";") && !strings.EqualFold(it.key, "token") {
+				return nil, fmt.Errorf("%v: want commas or spaces between settings, not semicolons", it)
 			}
 			// "64 KiB" and "2 %" are one value.
 			if next := strings.TrimLeft(text, " "); it.pair && isUnit(word(next)) {
@@ -63,6 +87,7 @@ func split(text string) ([]item, error) {
 	}
 }
 
+// word returns text up to the first separator.
 func word(text string) string {
 	if end := strings.IndexFunc(text, separator); end >= 0 {
 		return text[:end]
@@ -70,24 +95,30 @@ func word(text string) string {
 	return text
 }
 
+// quotes holds the opening and closing marks. Chat programs and word processors make the last two.
+var quotes = [...]struct{ open, close string }{{`"`, `"`}, {"'", "'"}, {"“", "”"}, {"‘", "’"}}
+
+// unquote cuts a quoted value off the front of text, if one starts there.
 func unquote(text string) (inner, rest string, quoted, closed bool) {
-	if text == "" || text[0] != '"' && text[0] != '\'' {
-		return "", "", false, false
+	for _, q := range quotes {
+		if after, found := strings.CutPrefix(text, q.open); found {
+			inner, rest, closed = strings.Cut(after, q.close)
+			return inner, rest, true, closed
+		}
 	}
-	inner, rest, closed = strings.Cut(text[1:], text[:1])
-	return inner, rest, true, closed
+	return "", "", false, false
 }
 
-// quote makes a value read back as itself. One with both kinds of quote was given bare.
+// quote makes a value read back as itself. One with every kind of quote was given bare.
 func quote(value string) string {
-	switch {
-	case value != "" && !strings.ContainsFunc(value, separator) && !strings.ContainsAny(value, `"';`),
-		strings.Contains(value, `"`) && strings.Contains(value, "'"):
-		return value
-	case strings.Contains(value, `"`):
-		return "'" + value + "'"
+	if value == "" || strings.ContainsFunc(value, separator) || strings.ContainsAny(value, `"'“‘;`) {
+		for _, q := range quotes {
+			if !strings.Contains(value, q.close) {
+				return q.open + value + q.close
+			}
+		}
 	}
-	return `"` + value + `"`
+	return value
 }
 
 func isUnit(word string) bool {
