@@ -1,10 +1,9 @@
 package plan
 
-import (
-	"encoding/binary"
+import "encoding/binary"
 
-	"golang.org/x/arch/x86/x86asm"
-)
+// This file decodes the instructions that Go's compiler emits. A general decoder
+// is a test's oracle and no more: x86asm's tables add 0.4 MB to every service.
 
 // class says what may be done with an instruction.
 type class uint8
@@ -32,55 +31,153 @@ type instruction struct {
 
 func (in instruction) end() int { return in.at + in.size }
 
-func decode(code []byte, at int) (instruction, bool) {
-	if in, ok := decodeCommon(code, at); ok {
-		return in, true
-	}
-	return decodeAny(code, at)
-}
+// An opcode's letter says what follows it. A capital marks an instruction that
+// must stay where it is; the others can fault only through a memory operand.
+//
+//	n  nothing            m  a ModRM operand        r  a 1-byte distance
+//	i  a 1-byte constant  b  that and a 1-byte one  l  a 4-byte distance
+//	w  a wide constant    z  that and a wide one    .  unknown
+//
+// The columns are the opcode's low digit.
+const (
+	oneByte = "" + // 0123456789ABCDEF
+		"mmmmiw..mmmmiw.." + // 0: ADD, OR
+		"mmmmiw..mmmmiw.." + // 1: ADC, SBB
+		"mmmmiw..mmmmiw.." + // 2: AND, SUB
+		"mmmmiw..mmmmiw.." + // 3: XOR, CMP
+		"................" + // 4: REX
+		"NNNNNnNNNNNNNnNN" + // 5: PUSH, POP; those of BP may move
+		"...m....WzIb...." + // 6: MOVSXD, PUSH, IMUL
+		"rrrrrrrrrrrrrrrr" + // 7: conditional jumps
+		"bz.bmmmmmmmm.m.." + // 8: arithmetic with a constant, TEST, XCHG, MOV, LEA
+		"nnnnnnnnNn......" + // 9: NOP, XCHG, sign extension
+		"....NN..iwNN...." + // A: MOVS, TEST, STOS
+		"iiiiiiiiwwwwwwww" + // B: MOV
+		"bb.n..bz....N..." + // C: shifts, RET, MOV, INT3
+		"mmmm............" + // D: shifts
+		"........ll.r...." + // E: CALL, JMP
+		"......mm......mm" //   F: groups, in which ModRM picks the operation
 
-// decodeCommon knows the few forms that make up most of Go's code, and is ten
-// times quicker than decodeAny. A test holds the two equal.
-func decodeCommon(code []byte, at int) (in instruction, ok bool) {
-	var b [8]byte
-	copy(b[:], code[at:])
-	in = instruction{at: at, size: 1, class: movable}
-	switch op := b[0]; {
-	case op == opRet:
-		in.class = ret
-	case op == opPopBP, op == opPushBP:
-		in.prologue = op == opPushBP
-	case op == 0x90:
-		in.nop, in.prologue = true, true
-	case op == 0xeb:
-		in.size, in.class, in.target = 2, jump, at+2+int(int8(b[1]))
-	case op&0xf0 == 0x70:
-		in.size, in.class, in.target, in.condition = 2, branch, at+2+int(int8(b[1])), op&0x0f
-	case op == opCall:
-		in.size, in.class, in.target = 5, call, at+5+int(int32(binary.LittleEndian.Uint32(b[1:])))
-	case op&0xf8 == 0xb8: // MOVL $n, register
-		in.size = 5
-	default:
-		rex := 0
-		if op&0xf0 == 0x40 {
-			rex = 1
+	twoByte = "" + // after 0x0F
+		"...........N...." + // 0: UD2
+		"mmMMMMMMM......m" + // 1: MOVUPS and other moves, PREFETCH, NOP
+		"........MMmMmMmM" + // 2: MOVAPS, conversions, UCOMISD
+		"........M.B....." + // 3: the escapes to three bytes
+		"mmmmmmmmmmmmmmmm" + // 4: CMOV
+		"MmMMMMMmmmmMmMmM" + // 5: floating point
+		"MMMMMMMMMMMMMMmM" + // 6: packed integers, MOVQ
+		"BBBBMMM.......mM" + // 7: shuffles, comparisons, MOVQ
+		"llllllllllllllll" + // 8: conditional jumps
+		"mmmmmmmmmmmmmmmm" + // 9: SETcc
+		"...MBM.....MBM.m" + // A: BT, SHLD, BTS, SHRD, IMUL
+		"MM.M..mmM.BMmmmm" + // B: CMPXCHG, BTR, MOVZX, POPCNT, BTC, BSF, BSR, MOVSX
+		"mmBMBBB.nnnnnnnn" + // C: XADD, comparisons and shuffles, BSWAP
+		"MMMMMMmMMMMMMMMM" + // D: packed integers, MOVQ
+		"MMMMMMMMMMMMMMMm" + // E: PXOR
+		"MMMMMMMMMMMMMMM." //   F
+)
+
+// longest is the most bytes in an instruction.
+const longest = 15
+
+// decode decodes the instruction at an offset, and reports whether it knows it.
+func decode(code []byte, at int) (instruction, bool) {
+	var b [2 * longest]byte // zeros past the end of code
+	copy(b[:longest], code[at:])
+	if b[0] == 0xc4 {
+		in := instruction{at: at, size: vexSize(b[:])}
+		return in, in.size != 0 && in.end() <= len(code)
+	}
+	n, wide, segment, repeat := 0, 4, false, false
+	for ; b[n] == 0x66 || b[n] == 0x64 || b[n] == 0xf0 || b[n]&0xfe == 0xf2; n++ {
+		if segment, repeat = segment || b[n] == 0x64, repeat || b[n] > 0xf0; b[n] == 0x66 {
+			wide = 2
 		}
-		modRM := b[rex+1]
-		switch b[rex] {
-		case 0x01, 0x29, 0x31, 0x39, 0x3b, 0x84, 0x85, 0x89, 0x8b: // ADD, SUB, XOR, CMP, TEST and MOV
-		default:
-			return in, false
+	}
+	prefixed := n > 0
+	var rex byte
+	if b[n]&0xf0 == 0x40 {
+		if rex, n = b[n], n+1; rex&8 != 0 {
+			wide = 4
 		}
-		if modRM&0xc7 == 0x05 || modRM&0xc7 == 0xc4 { // relative to the instruction, or into SP
-			return in, false
+	}
+	op, form := int(b[n]), oneByte[b[n]]
+	if n++; op == 0x0f {
+		op, form = 0x0f00|int(b[n]), twoByte[b[n]]
+		if n++; op == 0x0f38 || op == 0x0f3a {
+			n++
 		}
-		in.size, in.prologue = rex+1+operandSize(b[rex+1:]), string(b[:3]) == "\x48\x89\xe5" // MOVQ SP, BP
-		if onStack := modRM&7 == 4 && b[rex+2]&0x3f == 0x24 && (rex == 0 || op&3 == 0); modRM>>6 != 3 && !onStack {
+	}
+	in := instruction{at: at}
+	if form >= 'a' {
+		in.class = movable
+	}
+	modRM, operation := b[n], b[n]>>3&7
+	switch form |= 'a' - 'A'; form {
+	case 'm', 'b', 'z':
+		onStack := modRM&7 == 4 && b[n+1]&0x3f == 0x24 && rex&3 == 0
+		switch {
+		case modRM>>6 == 3 || op == 0x0f1f: // a register, or the operand of a NOP
+		case segment:
+			in.class = fixed
+		case modRM&0xc7 == 0x05:
+			in.relative = n + 1
+		case !onStack && op != 0x8d: // LEA reads nothing
 			in.class = fixed
 		}
+		n += operandSize(b[n:])
+	case 'r', 'l':
+		if prefixed {
+			return in, false
+		}
+	case '.':
+		return in, false
 	}
-	return in, in.end() <= len(code)
+	switch {
+	case op&^7 == 0xb8 && rex&8 != 0:
+		n += 8
+	case form == 'i', form == 'b', form == 'r', op == 0xf6 && operation < 2: // the last is TEST
+		n++
+	case form == 'w', form == 'z', form == 'l', op == 0xf7 && operation < 2:
+		n += wide
+	}
+	in.size = n
+	switch {
+	case form == 'r' || form == 'l':
+		if in.target = in.end() + int(int8(b[n-1])); form == 'l' {
+			in.target = in.end() + distance(b[n-4:])
+		}
+		switch op {
+		case opCall:
+			in.class = call
+		case opJump, 0xeb:
+			in.class = jump
+		default:
+			in.class, in.condition = branch, byte(op&0x0f)
+		}
+	case op&^1 == 0xc6 && operation != 0: // transactions
+		return in, false
+	case op == opRet && n == 1:
+		in.class = ret
+	case op == opRet, op == 0xff && operation >= 2 && operation <= 5:
+		in.class = indirect
+	case op&^1 == 0xf6 && operation >= 6, op&^1 == 0xfe && operation >= 2, op == 0x90 && repeat, op&^8 == opPushBP && n > 1: // divisions, PUSH, PAUSE, R13
+		in.class = fixed
+	case op == 0x90 && rex&1 == 0, op == 0x0f1f:
+		in.nop, in.prologue = true, true
+	default:
+		movesSP := op&^2 == 0x81 && rex == 0x48 && (modRM == 0xc4 || modRM == 0xec)          // ADDQ or SUBQ
+		in.prologue = movesSP || op == opPushBP || string(b[:3]) == "\x48\x89\xe5" // MOVQ SP, BP
+	}
+	if in.class != movable {
+		in.relative = 0
+	} else if in.relative != 0 {
+		in.target = in.end() + distance(b[in.relative:])
+	}
+	return in, n <= longest && in.end() <= len(code)
 }
+
+func distance(code []byte) int { return int(int32(binary.LittleEndian.Uint32(code))) }
 
 // operandSize returns the size of a ModRM byte with its SIB byte and displacement.
 func operandSize(code []byte) int {
@@ -97,96 +194,14 @@ func operandSize(code []byte) int {
 	return size
 }
 
-func decodeAny(code []byte, at int) (instruction, bool) {
-	in := instruction{at: at}
-	if op := code[at]; op == 0xc4 || op == 0xc5 || op == 0x62 {
-		in.size = vexSize(code[at:])
-		return in, in.size != 0
-	}
-	x, err := x86asm.Decode(code[at:], 64)
-	if err != nil || x.Op == 0 {
-		return in, false
-	}
-	in.size = x.Len
-	if distance, ok := x.Args[0].(x86asm.Rel); ok {
-		in.target = in.end() + int(distance)
-		op := code[in.end()-x.PCRel-1]
-		switch {
-		case x.Op == x86asm.CALL:
-			in.class = call
-		case x.Op == x86asm.JMP:
-			in.class = jump
-		case x.PCRel == 1 && op&0xf0 == 0x70, x.PCRel == 4 && op&0xf0 == 0x80:
-			in.class, in.condition = branch, op&0x0f
-		default:
-			return in, false
-		}
-		return in, true
-	}
-	switch in.nop = x.Op == x86asm.NOP; {
-	case x.Op == x86asm.CALL, x.Op == x86asm.JMP, x.Op == x86asm.RET:
-		in.class = indirect
-	case in.nop:
-		in.class, in.prologue = movable, true
-	case harmless(x.Op) && in.safeOperands(&x):
-		in.class = movable
-		in.prologue = x.Args[0] == x86asm.RSP && (x.Op == x86asm.SUB || x.Op == x86asm.ADD)
-	}
-	return in, true
-}
-
-// safeOperands reports whether x touches no memory but the stack and globals.
-func (in *instruction) safeOperands(x *x86asm.Inst) bool {
-	for _, arg := range x.Args {
-		switch m, ok := arg.(x86asm.Mem); {
-		case !ok:
-		case m.Segment != 0:
-			return false
-		case m.Base == x86asm.RIP:
-			if x.PCRel != 4 {
-				return false
-			}
-			in.relative, in.target = x.PCRelOff, in.end()+int(int32(m.Disp))
-		case x.Op != x86asm.LEA && (m.Base != x86asm.RSP || m.Index != 0):
-			return false
-		}
-	}
-	return true
-}
-
-// harmless lists the operations that fault only through a memory operand.
-func harmless(op x86asm.Op) bool {
-	switch op {
-	case x86asm.MOV, x86asm.MOVZX, x86asm.MOVSX, x86asm.MOVSXD, x86asm.LEA, x86asm.BSWAP, x86asm.XCHG, x86asm.XADD,
-		x86asm.ADD, x86asm.ADC, x86asm.SUB, x86asm.SBB, x86asm.INC, x86asm.DEC, x86asm.NEG, x86asm.IMUL, x86asm.MUL,
-		x86asm.AND, x86asm.OR, x86asm.XOR, x86asm.NOT, x86asm.CMP, x86asm.TEST,
-		x86asm.SHL, x86asm.SHR, x86asm.SAR, x86asm.ROL, x86asm.ROR, x86asm.BSF, x86asm.BSR, x86asm.CQO, x86asm.CDQ,
-		x86asm.SETA, x86asm.SETAE, x86asm.SETB, x86asm.SETBE, x86asm.SETE, x86asm.SETNE,
-		x86asm.SETG, x86asm.SETGE, x86asm.SETL, x86asm.SETLE, x86asm.SETP, x86asm.SETNP,
-		x86asm.CMOVA, x86asm.CMOVAE, x86asm.CMOVB, x86asm.CMOVBE, x86asm.CMOVE, x86asm.CMOVNE,
-		x86asm.CMOVG, x86asm.CMOVGE, x86asm.CMOVL, x86asm.CMOVLE,
-		// Go runs with floating-point exceptions masked.
-		x86asm.MOVUPS, x86asm.MOVSD_XMM, x86asm.MOVSS, x86asm.MOVQ, x86asm.MOVD, x86asm.XORPS, x86asm.PXOR,
-		x86asm.ADDSD, x86asm.SUBSD, x86asm.MULSD, x86asm.DIVSD, x86asm.SQRTSD, x86asm.UCOMISD,
-		x86asm.ADDSS, x86asm.SUBSS, x86asm.MULSS, x86asm.DIVSS, x86asm.UCOMISS,
-		x86asm.CVTSI2SD, x86asm.CVTSI2SS, x86asm.CVTTSD2SI, x86asm.CVTSD2SS, x86asm.CVTSS2SD:
-		return true
-	}
-	return false
-}
-
-// vexSize returns the size of an instruction of the VEX maps 0F38 and 0F3A, or 0
-// for any other. GOAMD64=v3 uses them for bit operations and fused multiplies,
-// which x86asm does not decode. All have a ModRM byte, and those of 0F3A an immediate.
+// vexSize returns the size of an instruction that starts with 0xC4, if it is in the
+// maps 0F38 or 0F3A, or else 0. GOAMD64=v3 uses those for bit operations and fused
+// multiplies. All have a ModRM byte, and those of 0F3A a constant.
 func vexSize(code []byte) int {
-	if len(code) < 6 || code[0] != 0xc4 || code[1]&0x1e != 2 {
+	if code[1]&0x1e != 2 {
 		return 0
 	}
-	size := 4 + operandSize(code[4:]) + int(code[1]&1)
-	if size > len(code) {
-		return 0
-	}
-	return size
+	return 4 + operandSize(code[4:]) + int(code[1]&1)
 }
 
 // decodeAll decodes the function and marks where its jumps lead. It fails unless
