@@ -76,6 +76,9 @@ func (f *stackFlags) run(cmd *cobra.Command, args []string) error {
 	if f.all {
 		f.top = 0
 	}
+	if f.perThread {
+		return f.write(cmd, files, r.writeEachGoroutine)
+	}
 	return f.write(cmd, files, r.writeText)
 }
 
@@ -111,25 +114,29 @@ func (r *stackRun) writeFlame(w io.Writer) error {
 }
 
 func (r *stackRun) writeText(w io.Writer) error {
-	width := r.width(r.cmd)
-	var top *report.TopStacks
-	if !r.perThread {
-		top = r.rank()
-	}
+	width, top := r.width(r.cmd), r.rank()
 	for _, s := range r.traces {
 		s.writeHeading(w, width)
 	}
-	if top != nil {
-		fmt.Fprintf(w, "%s", top.AppendText(nil, r.traces[0].Trace, width))
-	}
+	err := top.WriteText(w, r.traces[0].Trace, width)
 	for i, s := range r.traces {
-		if r.perThread {
-			var err error
-			if r.calls[i], err = report.WriteEachTop(w, s.Trace, s.filter, int(r.top), width); err != nil {
-				return err
-			}
-		}
 		s.writeLacks(w, width, &r.calls[i])
+	}
+	return err
+}
+
+func (r *stackRun) writeEachGoroutine(w io.Writer) error {
+	width := r.width(r.cmd)
+	for i, s := range r.traces {
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		s.writeHeading(w, width)
+		calls, err := report.WriteEachTop(w, s.Trace, s.filter, int(r.top), width)
+		if err != nil {
+			return err
+		}
+		s.writeLacks(w, width, &calls)
 	}
 	return nil
 }
@@ -143,8 +150,12 @@ func (r *stackRun) rank() *report.TopStacks {
 	var tops []*report.TopStacks
 	r.each(func(s *selection, _ func()) report.Coverage {
 		return report.EachProfile(s.Trace, s.filter, func() func(*report.Profile) {
-			tops = append(tops, &report.TopStacks{Limit: all.Limit, Frequency: all.Frequency})
-			return tops[len(tops)-1].Offer
+			top := &report.TopStacks{Limit: all.Limit, Frequency: all.Frequency}
+			if len(r.traces) > 1 {
+				top.Source = s.Files[0]
+			}
+			tops = append(tops, top)
+			return top.Offer
 		})
 	})
 	for _, top := range tops {

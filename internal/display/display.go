@@ -4,6 +4,7 @@ package display
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -21,13 +22,13 @@ func Seconds(s float64) string {
 	case s == 0:
 		return "0"
 	case s < 999.5e-9:
-		return strconv.Itoa(int(math.Round(s*1e9))) + "ns"
+		return string(strconv.AppendInt(make([]byte, 0, 3), int64(math.Round(s*1e9)), 10)) + "ns"
 	case s < 999.5e-6:
-		return threeDigits(s*1e6) + "µs"
+		return threeDigits(s*1e6, "µs")
 	case s < 999.5e-3:
-		return threeDigits(s*1e3) + "ms"
+		return threeDigits(s*1e3, "ms")
 	case s < 59.95:
-		return threeDigits(s) + "s"
+		return threeDigits(s, "s")
 	case whole < 3600:
 		return fmt.Sprintf("%dm%02ds", int(whole)/60, int(whole)%60)
 	}
@@ -35,17 +36,17 @@ func Seconds(s float64) string {
 	return fmt.Sprintf("%.0fh%02.0fm", math.Floor(minutes/60), math.Mod(minutes, 60))
 }
 
-// threeDigits writes a number from 1 to 999.
-func threeDigits(v float64) string {
+// threeDigits writes a number from 1 to 999, and its unit.
+func threeDigits(v float64, unit string) string {
 	point := 1
 	for v *= 100; v >= 999.5; v /= 10 {
 		point++
 	}
-	digits := strconv.Itoa(int(math.Round(v)))
-	if point >= len(digits) {
-		return digits
+	digits := strconv.AppendInt(make([]byte, 0, 8), int64(math.Round(v)), 10)
+	if point < len(digits) {
+		digits = slices.Insert(digits, point, '.')
 	}
-	return digits[:point] + "." + digits[point:]
+	return string(append(digits, unit...))
 }
 
 // Ticks writes a length of time in t, or the bare ticks if t does not know their rate.
@@ -146,14 +147,6 @@ func Fit(s string, width int) string {
 		}
 	}
 	return b.String()
-}
-
-// FitName fits a function's name, by way of ShortName.
-func FitName(name string, width int) string {
-	if Width(name) > width {
-		name = ShortName(name)
-	}
-	return Fit(name, width)
 }
 
 // FileName returns the last element of a path from any system.

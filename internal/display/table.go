@@ -2,6 +2,7 @@ package display
 
 import (
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -10,27 +11,54 @@ type Column struct {
 	Title string
 	// Left aligns text to the left. Figures go to the right.
 	Left bool
-	// Name marks the column that is cut, by FitName, when all else has been tried.
+	// Name marks the column that is cut when all else has been tried.
 	// Its cells may begin with spaces.
 	Name bool
 	// Spare, if above 0, lets the column go to make room: the highest first.
 	Spare int
 }
 
-// A Table lays out rows in columns. It makes every cell [Safe], and leaves out
-// a column whose cells are all empty.
-type Table struct {
-	Columns []Column
-	rows    [][]string
+// A Cell is text that has been made [Safe] and measured. Keep one for text that
+// stands in many rows.
+type Cell struct {
+	text  string
+	width int
 }
 
-// Add appends a row, with one cell for each column.
-func (t *Table) Add(cells ...string) {
-	for i := range cells {
-		cells[i] = Safe(cells[i])
+// NewCell returns the cell that shows s.
+func NewCell(s string) Cell {
+	if width, plain := plainWidth(s); plain {
+		return Cell{s, width}
 	}
-	t.rows = append(t.rows, cells)
+	s = Safe(s)
+	return Cell{s, Width(s)}
 }
+
+// A Table lays out rows in columns. It leaves out a column whose cells are all empty.
+type Table struct {
+	Columns []Column
+	cells   []Cell // row after row, the titles first
+	widths  []int  // scratch for layout
+}
+
+// Add appends a row, with a text for each column.
+func (t *Table) Add(row ...string) {
+	t.AddCells()
+	for _, text := range row {
+		t.cells = append(t.cells, NewCell(text))
+	}
+}
+
+// AddCells is like Add, for cells that are made already.
+func (t *Table) AddCells(row ...Cell) {
+	for i := len(t.cells); i < len(t.Columns); i++ {
+		t.cells = append(t.cells, NewCell(t.Columns[i].Title))
+	}
+	t.cells = append(t.cells, row...)
+}
+
+// Reset takes out all rows.
+func (t *Table) Reset() { t.cells = t.cells[:min(len(t.cells), len(t.Columns))] }
 
 const (
 	gutter = 2
@@ -51,53 +79,66 @@ func (t *Table) Write(w io.Writer, width int) error {
 // Append is like Write, but appends to b.
 func (t *Table) Append(b []byte, width int) []byte {
 	widths := t.layout(width)
-	titles := make([]string, len(t.Columns))
-	for i, c := range t.Columns {
-		titles[i] = c.Title
-	}
-	for _, row := range append([][]string{titles}, t.rows...) {
+	for row := range slices.Chunk(t.cells, len(t.Columns)) {
 		owed := 0 // spaces are written only when text follows them
 		for i, cell := range row {
 			if widths[i] == 0 {
 				continue
 			}
 			c := &t.Columns[i]
-			if c.Name && width > 0 {
-				name := strings.TrimLeft(cell, " ")
-				indent := min(len(cell)-len(name), widths[i]/2)
-				cell = cell[:indent] + FitName(name, widths[i]-indent)
-			} else if width > 0 {
-				cell = Fit(cell, widths[i])
+			if width > 0 {
+				cell = c.fit(cell, widths[i])
 			}
-			padding := max(widths[i]-Width(cell), 0)
+			padding := max(widths[i]-cell.width, 0)
 			if !c.Left && !c.Name {
 				owed, padding = owed+padding, 0
 			}
-			for ; owed > 0 && cell != ""; owed-- {
+			for ; owed > 0 && cell.text != ""; owed-- {
 				b = append(b, ' ')
 			}
-			b, owed = append(b, cell...), owed+padding+gutter
+			b, owed = append(b, cell.text...), owed+padding+gutter
 		}
 		b = append(b, '\n')
 	}
 	return b
 }
 
+// fit cuts a cell to a width. A name loses its import path first, and its
+// indentation takes at most half.
+func (c *Column) fit(cell Cell, width int) Cell {
+	if !c.Name {
+		if cell.width > width {
+			return NewCell(Fit(cell.text, width))
+		}
+		return cell
+	}
+	name := strings.TrimLeft(cell.text, " ")
+	indent := len(cell.text) - len(name)
+	if cell.width <= width && indent <= width/2 {
+		return cell
+	}
+	if indent = min(indent, width/2); Width(name) > width-indent {
+		name = ShortName(name)
+	}
+	return NewCell(cell.text[:indent] + Fit(name, width-indent))
+}
+
 // layout returns each column's width, which is 0 if it is left out.
 func (t *Table) layout(limit int) []int {
-	widths := make([]int, len(t.Columns))
+	t.widths = append(t.widths[:0], make([]int, len(t.Columns))...)
+	widths := t.widths
 	total, name := -gutter, -1
 	for i, c := range t.Columns {
-		for _, row := range t.rows {
-			widths[i] = max(widths[i], Width(row[i]))
+		for at := len(t.Columns) + i; at < len(t.cells); at += len(t.Columns) {
+			widths[i] = max(widths[i], t.cells[at].width)
 		}
 		if widths[i] == 0 {
 			continue
 		}
-		if widths[i] = min(max(widths[i], Width(c.Title)), widestName); c.Name {
+		if widths[i] = min(max(widths[i], t.cells[i].width), widestName); c.Name {
 			name = i
 		} else if c.Left && limit > 0 {
-			widths[i] = min(widths[i], max(limit/5, Width(c.Title)))
+			widths[i] = min(widths[i], max(limit/5, t.cells[i].width))
 		}
 		total += widths[i] + gutter
 	}
