@@ -3,10 +3,7 @@ package trace
 import (
 	"cmp"
 	"math"
-	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/contrail/contrail/internal/pattern"
 )
@@ -25,8 +22,8 @@ type Filter struct {
 	From, To uint64
 }
 
-// Select returns the goroutines in which f may keep something.
-func (t *Trace) Select(f Filter) []*Goroutine {
+// selected returns the goroutines in which f may keep something.
+func (t *Trace) selected(f Filter) []*Goroutine {
 	list := make([]*Goroutine, 0, cmp.Or(len(f.Goroutines), len(t.Goroutines)))
 	for i := 0; i < len(t.Goroutines) && len(f.Goroutines) == 0; i++ {
 		list = append(list, &t.Goroutines[i])
@@ -37,56 +34,6 @@ func (t *Trace) Select(f Filter) []*Goroutine {
 		}
 	}
 	return list
-}
-
-// Walk walks the goroutines that f keeps, on all cores. It calls newVisitor once
-// for each core that it uses, before any walking, so each visitor can gather
-// into data of its own. A visitor sees one whole goroutine after another.
-//
-// Exit and Event see only what f keeps. Enter sees every call, so that the path
-// to a kept call is known.
-func (t *Trace) Walk(f Filter, newVisitor func() Visitor) {
-	batches := batch(t.Select(f))
-	walkers := make([]*walker, max(1, min(runtime.GOMAXPROCS(0), len(batches))))
-	for i := range walkers {
-		walkers[i] = newWalker(t.newSieve(f).wrap(newVisitor()))
-	}
-	var next atomic.Int64
-	var wg sync.WaitGroup
-	for _, w := range walkers {
-		wg.Go(func() {
-			for i := next.Add(1); i <= int64(len(batches)); i = next.Add(1) {
-				for _, g := range batches[i-1].goroutines {
-					w.begin(g)
-					w.run()
-				}
-			}
-			w.settle()
-		})
-	}
-	wg.Wait()
-}
-
-// A share is the work that a core takes at one time.
-type share struct {
-	goroutines []*Goroutine
-	records    int
-}
-
-// batch joins small goroutines, which are likely to be neighbours in the file,
-// and puts large ones first so that the cores finish together.
-func batch(goroutines []*Goroutine) []share {
-	const enough, overhead = 1 << 16, 16
-	var shares []share
-	for len(goroutines) > 0 {
-		n, records := 0, 0
-		for ; n < len(goroutines) && records < enough; n++ {
-			records += goroutines[n].Records + overhead
-		}
-		shares, goroutines = append(shares, share{goroutines[:n], records}), goroutines[n:]
-	}
-	slices.SortStableFunc(shares, func(a, b share) int { return cmp.Compare(b.records/(2*enough), a.records/(2*enough)) })
-	return shares
 }
 
 // A sieve applies a Filter's names and times for one core.

@@ -138,7 +138,7 @@ func (x *indexer) extend() {
 
 func (x *indexer) damage(err error) {
 	x.trace.Lacks.addDamage(x.source.name, err)
-	x.source.damaged, x.block.damaged = true, true
+	x.source.damaged, x.block.Damaged = true, true
 	x.endBlock()
 }
 

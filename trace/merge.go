@@ -56,7 +56,7 @@ type merger struct {
 
 func (m *merger) run(t *Trace, order Order) {
 	defer close(m.full)
-	goroutines := t.Select(m.sieve.Filter)
+	goroutines := t.selected(m.sieve.Filter)
 	var ok bool
 	switch {
 	case order == ByTime:

@@ -108,7 +108,7 @@ func TestStreamWithMissingParts(t *testing.T) {
 		"8 ..c 130-320 self 0 partial", "8 .b 120-320 self 0 exit lost", "8 a 110-330 self 0 partial",
 	}
 	holed := open(t, streamFolder(t, parts[0], parts[2]))
-	if expectCalls(t, holed, want...); holed.Lacks.MissingParts != 1 {
+	if expectCalls(t, holed, want...); holed.Lacks.MissingParts != 1 || !slices.Equal(holed.Lacks.Unread, []records.Span{{From: 200, To: 300}}) {
 		t.Errorf("without the second part it lacks %+v", holed.Lacks)
 	}
 	cut := parts[1][:bytes.LastIndex(parts[1], []byte("main.go"))+len("main.go")]

@@ -42,7 +42,7 @@ type Trace struct {
 	functions map[uint32]Function
 	// runs is the order of the records in a log that has no blocks.
 	runs []run
-	size int64
+	size int64 // of all blocks
 	// Estimates of the bytes walked, and of those mapped in now.
 	walked, resident atomic.Int64
 }
@@ -74,10 +74,11 @@ type Block struct {
 	Thread, Process uint32
 	// File is the index in Trace.Files of the file that holds it.
 	File int32
+	// Damaged is set if records are missing from its end.
+	Damaged bool
 
 	// With no pointer here, the collector passes over a trace's many blocks.
 	cpu       uint16
-	damaged   bool // records are missing from its end
 	goroutine uint64
 	clock     uint64 // as the preamble sets it
 	records   int
@@ -109,6 +110,8 @@ type Lacks struct {
 	Damaged int
 	// MissingParts counts the parts of a stream, up to the last one read, that were not read.
 	MissingParts int
+	// Unread says what times those parts cover, where they lie between parts that were read.
+	Unread []records.Span
 	// Unfinished is set if the stream went on after the last part read.
 	Unfinished bool
 

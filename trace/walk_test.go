@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -199,6 +200,23 @@ func TestCheckpointsResumeAnywhere(t *testing.T) {
 				t.Fatalf("seed %d, after call %d: got\n%v\nwant\n%v", seed, i, got, want[0][i+1:])
 			}
 		}
+	}
+}
+
+func TestCheckpointsDoNotCopyEvents(t *testing.T) {
+	const calls = 2000
+	b := new(records.Builder).Block(1, 7, 1).Enter(1, 1)
+	for i := range uint64(calls) {
+		b.Event(2+i, []byte("e")).Enter(2, 2+i).Exit(2, 2+i)
+	}
+	tr := loadForeign(t, b)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for c := range tr.Goroutine(7).Calls() {
+		c.Checkpoint()
+	}
+	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > calls*1000 {
+		t.Errorf("%d checkpoints took %d bytes", calls, after.TotalAlloc-before.TotalAlloc)
 	}
 }
 

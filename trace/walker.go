@@ -8,13 +8,14 @@ import (
 )
 
 // A walker turns one goroutine's records into calls. This file has the common
-// path; irregular.go has what is unbalanced and what spans files.
+// path, irregular.go what is unbalanced, and blocks.go the step to the next block.
 type walker struct {
 	visitor Visitor
 	call    Call // the one handed out
 	place
-	stack  pairing.Stack[frame]
-	extras []extra // of the open calls, outermost first
+	stack pairing.Stack[frame]
+	// extras lists those of the open calls, and spare those that can be used again.
+	extras, spare *extra
 	// resumed maps the indexes of the block's Resume note to the stack's.
 	resumed []int
 
@@ -26,10 +27,11 @@ type walker struct {
 	// kind is that of the function record being handled, on the slow path.
 	kind records.FunctionKind
 
-	// What has been read since the source and the trace were last told.
+	// Since the last settle, it has read this many bytes of a file, and made the
+	// system map in about that many more around scattered blocks.
 	reading         *source
 	read, scattered int
-	readTo          int
+	readTo          int // the offset at which the latest block ends
 }
 
 // A place is where a walker is in a goroutine's records.
@@ -53,7 +55,7 @@ type frame struct {
 const (
 	hasCallee = 1 << iota
 	hasExtras
-	isResumed // it is in walker.resumed
+	isResumed // it is in walker.resumed, so plain must leave its exit alone
 	isPartial // some of it lies in a part that was not read
 	isOver    // its exit is lost, but calls above it are still open
 )
@@ -70,7 +72,8 @@ func newWalker(v Visitor) *walker {
 func (w *walker) begin(g *Goroutine) {
 	w.place, w.call.Goroutine = place{goroutine: g, block: -1}, g
 	w.stack.Truncate(0)
-	w.extras, w.resumed, w.stopped = w.extras[:0], w.resumed[:0], false
+	w.dropExtras(0)
+	w.resumed, w.stopped = w.resumed[:0], false
 }
 
 // run walks until the goroutine is done or the visitor stops it.
@@ -228,22 +231,6 @@ func (w *walker) event(head records.Packed) {
 	if w.visitor.Event != nil {
 		w.visitor.Event(w.goroutine, len(w.stack.Frames), e.event())
 	}
-}
-
-// attach gives e to the innermost open call.
-func (w *walker) attach(e extra) {
-	e.depth = len(w.stack.Frames) - 1
-	w.stack.Frames[e.depth].Data.flags |= hasExtras
-	w.extras = append(w.extras, e)
-}
-
-// firstExtra returns where the extras of the innermost call, at depth, begin.
-func (w *walker) firstExtra(depth int) int {
-	i := len(w.extras)
-	for i > 0 && w.extras[i-1].depth >= depth {
-		i--
-	}
-	return i
 }
 
 // announce shows an entry to the visitor.

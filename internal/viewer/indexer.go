@@ -79,7 +79,7 @@ func (b *indexer) exit(from *trace.Call) bool {
 	}
 	// A checkpoint copies the stack, so a deep one has to wait longer.
 	if b.chunk.exits++; b.chunk.exits >= chunkCalls+2*c.Depth {
-		if checkpoint := from.BareCheckpoint(); checkpoint != nil {
+		if checkpoint := from.Checkpoint(); checkpoint != nil {
 			b.cut(checkpoint, c.Depth)
 		}
 	}

@@ -5,7 +5,23 @@ import (
 	"slices"
 
 	"github.com/contrail/contrail/records"
+	"github.com/contrail/contrail/trace"
 )
+
+// damagedSpans returns when a goroutine's records are lost to damage, in a trace that ends at end.
+func damagedSpans(g *trace.Goroutine, end uint64) []records.Span {
+	var holes []records.Span
+	for i, b := range g.Blocks {
+		if b.Damaged {
+			hole := records.Span{From: b.End, To: end}
+			if i+1 < len(g.Blocks) {
+				hole.To = g.Blocks[i+1].Start
+			}
+			holes = append(holes, hole)
+		}
+	}
+	return holes
+}
 
 // bands returns the holes in view, joined where less than a pixel parts them.
 func (x *index) bands(holes []records.Span, view span, pixel float64) []span {

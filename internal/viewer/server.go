@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -64,7 +65,7 @@ func Listen(t *trace.Trace, port uint16) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{index: newIndex(t), holes: t.Holes(), listener: listener, token: rand.Text()}
+	s := &Server{index: newIndex(t), holes: slices.Concat(t.Lacks.Gaps, t.Lacks.Unread), listener: listener, token: rand.Text()}
 	s.summary = s.summarize()
 	return s, nil
 }

@@ -160,7 +160,7 @@ func (s *Server) drawLane(v *laneView, p *packer, budget int) (walked int) {
 	l := &s.lanes[v.Index]
 	v.Boxes, walked = p.pack(s.index, l, budget)
 	v.ID, v.Depths, v.Tall, v.Marks = s.goroutineID(v.Index), len(p.filled), p.tall(), []mark{}
-	v.Lost = s.bands(l.goroutine.Holes(), p.view, p.pixel)
+	v.Lost = s.bands(damagedSpans(l.goroutine, s.trace.End), p.view, p.pixel)
 	if l.root.Seq >= 0 {
 		v.Root = s.function(l.root.Func).Short
 	}
