@@ -63,18 +63,23 @@ func attend(cmd *cobra.Command, process *exec.Cmd, recording *launch.Recording) 
 
 // toolexecCommand is for the go command to call, not for people.
 func toolexecCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:                inject.ToolexecCommand + " OVERLAY TOOL [arguments]",
-		Hidden:             true,
+	hooks := &cobra.Command{Use: inject.HookCommand, Hidden: true, DisableFlagParsing: true}
+	hooks.AddCommand(&cobra.Command{
+		Use:                inject.ToolHook + " OVERLAY TOOL [arguments]",
 		DisableFlagParsing: true,
 		Args:               cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			tool, err := inject.Toolexec(args[0], args[1:])
+			tool, err := inject.Tool(args[0], args[1:])
 			if err != nil {
 				return err
 			}
 			status, err := attend(cmd, tool, nil)
 			return cmp.Or(err, status.Err())
 		},
-	}
+	}, &cobra.Command{
+		Use:  inject.KeepHook + " FOLDER PROGRAM",
+		Args: cobra.ExactArgs(2),
+		RunE: func(_ *cobra.Command, args []string) error { return inject.Keep(args[0], args[1]) },
+	})
+	return hooks
 }

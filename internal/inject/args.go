@@ -9,20 +9,20 @@ import (
 
 // A Command is a command line of go build, go run or go test.
 type Command struct {
-	Verb     string
-	Dir      string   // from -C
-	Flags    []Flag   // those that the go command knows
-	Packages []string // patterns, or the files of one package
-	// Rest follows the packages: the program's arguments, or all else that go test was given.
-	Rest []string
+	verb     string
+	chdir    string   // from -C
+	flags    []goFlag // those that the go command knows
+	packages []string // patterns, or the files of one package
+	// rest follows the packages: the program's arguments, or all else that go test was given.
+	rest []string
 
-	defaults []Flag // from GOFLAGS
+	defaults []goFlag // from GOFLAGS
 }
 
-// A Flag is a flag of the go command. One that was given bare has the value "true".
-type Flag struct{ Name, Value string }
+// A goFlag is a flag of the go command. One that was given bare has the value "true".
+type goFlag struct{ name, value string }
 
-func (f Flag) String() string { return "-" + f.Name + "=" + f.Value }
+func (f goFlag) String() string { return "-" + f.name + "=" + f.value }
 
 // Telling a flag's value from a package takes knowing which flags have one.
 var (
@@ -38,7 +38,7 @@ var (
 
 // Parse reads the arguments of go build, go run or go test as that command would.
 func Parse(verb string, args []string) (*Command, error) {
-	c := &Command{Verb: verb}
+	c := &Command{verb: verb}
 	parse := c.parseBuild
 	if verb == "test" {
 		parse = c.parseTest
@@ -46,7 +46,7 @@ func Parse(verb string, args []string) (*Command, error) {
 	if err := parse(args); err != nil {
 		return nil, err
 	}
-	c.Dir = c.Value("C")
+	c.chdir = c.value("C")
 	c.remove("C")
 	return c, nil
 }
@@ -63,13 +63,13 @@ func (c *Command) parseBuild(args []string) (err error) {
 		}
 	}
 	n := len(args)
-	if c.Verb == "run" {
+	if c.verb == "run" {
 		for n = 0; n < len(args) && strings.HasSuffix(args[n], ".go"); {
 			n++
 		}
 		n = min(max(n, 1), len(args))
 	}
-	c.Packages, c.Rest = slices.Clone(args[:n]), args[n:]
+	c.packages, c.rest = slices.Clone(args[:n]), args[n:]
 	return nil
 }
 
@@ -82,20 +82,20 @@ func (c *Command) parseTest(args []string) (err error) {
 		mayBeValue = false
 		switch name := flagName(arg); {
 		case !isFlag(arg) && !listed:
-			c.Packages = append(c.Packages, arg)
+			c.packages = append(c.packages, arg)
 		case !isFlag(arg) && afterUnknown:
-			c.Rest = append(c.Rest, arg)
+			c.rest = append(c.rest, arg)
 		case arg == "--", isFlag(arg) && name == "args":
-			c.Rest = append(c.Rest, args...)
+			c.rest = append(c.rest, args...)
 			return nil
 		case !isFlag(arg): // with the flags before it moved away, it would pass for a package
-			c.Rest = slices.Concat(c.Rest, []string{"-args"}, args)
+			c.rest = slices.Concat(c.rest, []string{"-args"}, args)
 			return nil
 		case !c.knows(name):
 			listed, mayBeValue = true, !strings.Contains(arg, "=")
-			c.Rest = append(c.Rest, arg)
+			c.rest = append(c.rest, arg)
 		default:
-			listed = listed || len(c.Packages) > 0
+			listed = listed || len(c.packages) > 0
 			if args, err = c.takeFlag(args); err != nil {
 				return err
 			}
@@ -114,7 +114,7 @@ func flagName(arg string) string {
 }
 
 func (c *Command) takesValue(name string) bool {
-	return slices.Contains(buildValues, name) || c.Verb == "test" && slices.Contains(testValues, strings.TrimPrefix(name, "test."))
+	return slices.Contains(buildValues, name) || c.verb == "test" && slices.Contains(testValues, strings.TrimPrefix(name, "test."))
 }
 
 func (c *Command) knows(name string) bool {
@@ -125,30 +125,30 @@ func (c *Command) knows(name string) bool {
 // takeFlag adds the flag that args starts with, and returns what follows it.
 func (c *Command) takeFlag(args []string) ([]string, error) {
 	f := newFlag(args[0])
-	if !strings.Contains(args[0], "=") && c.takesValue(f.Name) {
+	if !strings.Contains(args[0], "=") && c.takesValue(f.name) {
 		if len(args) == 1 {
-			return nil, fmt.Errorf("%s needs a value; see 'go help %s'", args[0], c.Verb)
+			return nil, fmt.Errorf("%s needs a value; see 'go help %s'", args[0], c.verb)
 		}
-		f.Value, args = args[1], args[1:]
+		f.value, args = args[1], args[1:]
 	}
-	c.Flags = append(c.Flags, f)
+	c.flags = append(c.flags, f)
 	return args[1:], nil
 }
 
-func newFlag(arg string) Flag {
+func newFlag(arg string) goFlag {
 	_, value, found := strings.Cut(arg, "=")
 	if !found {
 		value = "true"
 	}
-	return Flag{flagName(arg), value}
+	return goFlag{flagName(arg), value}
 }
 
-// Value returns the value that the go command will take for a flag, or "". It
+// value returns the value that the go command will take for a flag, or "". It
 // knows of GOFLAGS once Prepare has run.
-func (c *Command) Value(name string) string {
-	for _, f := range slices.Backward(slices.Concat(c.defaults, c.Flags)) {
-		if strings.TrimPrefix(f.Name, "test.") == name {
-			return f.Value
+func (c *Command) value(name string) string {
+	for _, f := range slices.Backward(slices.Concat(c.defaults, c.flags)) {
+		if strings.TrimPrefix(f.name, "test.") == name {
+			return f.value
 		}
 	}
 	return ""
@@ -156,17 +156,17 @@ func (c *Command) Value(name string) string {
 
 // Is reports whether a boolean flag is on.
 func (c *Command) Is(name string) bool {
-	on, _ := strconv.ParseBool(c.Value(name))
+	on, _ := strconv.ParseBool(c.value(name))
 	return on
 }
 
 func (c *Command) set(name, value string) {
 	c.remove(name)
-	c.Flags = append(c.Flags, Flag{name, value})
+	c.flags = append(c.flags, goFlag{name, value})
 }
 
 func (c *Command) remove(name string) {
-	c.Flags = slices.DeleteFunc(c.Flags, func(f Flag) bool { return f.Name == name })
+	c.flags = slices.DeleteFunc(c.flags, func(f goFlag) bool { return f.name == name })
 }
 
 // splitQuoted splits a value as the go command does GOFLAGS, -exec and -toolexec:

@@ -32,7 +32,7 @@ func TestParse(t *testing.T) {
 		c, err := Parse(words[0], words[1:])
 		if err != nil {
 			t.Errorf("%s: %v", line, err)
-		} else if got := fmt.Sprint(c.Flags, c.Packages, c.Rest); got != want {
+		} else if got := fmt.Sprint(c.flags, c.packages, c.rest); got != want {
 			t.Errorf("%s gives %s, want %s", line, got, want)
 		}
 	}
@@ -40,7 +40,7 @@ func TestParse(t *testing.T) {
 
 // A new flag with a value would be taken for a switch, and its value for a package.
 func TestKnowsTheFlagsOfThisGo(t *testing.T) {
-	c := &Command{Verb: "test"}
+	c := &Command{verb: "test"}
 	for _, topic := range []string{"build", "test", "testflag"} {
 		help, err := exec.Command("go", "help", topic).Output()
 		flags := regexp.MustCompile(`(?m)^\t-([\w.]+)( \S+)?$`).FindAllStringSubmatch(string(help), -1)
@@ -67,8 +67,8 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, line string) {
 		for _, verb := range []string{"build", "run", "test"} {
 			c, err := Parse(verb, splitQuoted(line))
-			if err == nil && verb == "test" && slices.ContainsFunc(c.Packages, isFlag) {
-				t.Errorf("a flag is among the packages %q", c.Packages)
+			if err == nil && verb == "test" && slices.ContainsFunc(c.packages, isFlag) {
+				t.Errorf("a flag is among the packages %q", c.packages)
 			}
 		}
 	})

@@ -26,6 +26,8 @@ type copier struct {
 	paths  map[string]string // by import path, what to import in its place
 }
 
+// copyAgent writes the whole module: the agent, agent/web, and under besideDir a second
+// agent/web that imports the agent's packages by their public paths.
 func (c *copier) copyAgent() error {
 	c.paths = map[string]string{}
 	if _, err := c.copy(publicModule + "/agent"); err != nil {

@@ -18,5 +18,5 @@
 // vendor/modules.txt past the overlay, so vendored modules become replacements.
 // It refuses overlays in the module cache, so a module there is copied out, and a
 // toolchain there is reached through a link. It gives the cover tool paths that
-// only the overlay knows, so Toolexec translates them.
+// only the overlay knows, so Tool translates them.
 package inject

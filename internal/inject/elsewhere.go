@@ -12,17 +12,19 @@ import (
 	"golang.org/x/mod/modfile"
 )
 
-// moveTo has the go command run in a new folder, outside any workspace.
+// moveTo has the go command run in a new folder, outside any workspace. The paths in
+// its flags keep their meaning, and its output goes where it would have gone.
 func (b *Build) moveTo(name string) error {
 	for _, flag := range []string{"o", "overlay", "pgo", "pkgdir", "outputdir"} {
-		if path := b.Value(flag); path != "" && (flag != "pgo" || path != "auto" && path != "off") {
-			b.set(flag, absolute(b.dir, path)+path[len(strings.TrimRight(path, `/\`)):])
+		if path := b.value(flag); path != "" && (flag != "pgo" || path != "auto" && path != "off") {
+			slash := path[len(strings.TrimRight(path, `/\`)):] // makes -o name a folder
+			b.set(flag, absolute(b.dir, path)+slash)
 		}
 	}
-	if b.Verb == "test" && b.Value("outputdir") == "" {
+	if b.verb == "test" && b.value("outputdir") == "" {
 		b.set("outputdir", b.dir)
 	}
-	if b.Value("o") == "" && (b.Verb == "build" || b.Is("c")) {
+	if b.value("o") == "" && (b.verb == "build" || b.Is("c")) {
 		b.set("o", b.dir+string(filepath.Separator))
 	}
 	b.dir = filepath.Join(b.temp, name)
@@ -32,19 +34,19 @@ func (b *Build) moveTo(name string) error {
 // leaveGOROOT is for a command given inside the standard library, whose own module
 // can require no other.
 func (b *Build) leaveGOROOT() error {
-	if len(b.Packages) == 0 {
-		b.Packages = []string{"."}
+	if len(b.packages) == 0 {
+		b.packages = []string{"."}
 	}
-	for i, pattern := range b.Packages {
+	for i, pattern := range b.packages {
 		if strings.HasSuffix(pattern, ".go") {
-			b.Packages[i] = absolute(b.dir, pattern)
+			b.packages[i] = absolute(b.dir, pattern)
 		} else if build.IsLocalImport(pattern) {
 			rel, err := filepath.Rel(filepath.Join(b.env.GOROOT, "src"), absolute(b.dir, pattern))
 			if err != nil {
 				return err
 			}
-			if b.Packages[i] = filepath.ToSlash(rel); rel == "..." {
-				b.Packages[i] = "std"
+			if b.packages[i] = filepath.ToSlash(rel); rel == "..." {
+				b.packages[i] = "std"
 			}
 		}
 	}
@@ -55,10 +57,10 @@ func (b *Build) leaveGOROOT() error {
 // leaveModule turns go run PACKAGE@VERSION into a build in a module that requires
 // that version, and otherwise has the same go.mod as it.
 func (b *Build) leaveModule() error {
-	if b.Verb != "run" {
+	if b.verb != "run" {
 		return nil
 	}
-	arg := b.Packages[0]
+	arg := b.packages[0]
 	path, _, versioned := strings.Cut(arg, "@")
 	if !versioned || strings.HasSuffix(arg, ".go") || build.IsLocalImport(arg) || filepath.IsAbs(arg) {
 		return nil
@@ -66,7 +68,7 @@ func (b *Build) leaveModule() error {
 	if err := b.moveTo("main"); err != nil {
 		return err
 	}
-	b.Packages[0], b.extra = path, append(b.extra, "GOWORK=off")
+	b.packages[0], b.extra = path, append(b.extra, "GOWORK=off")
 	b.set("mod", "mod")
 	goMod := filepath.Join(b.dir, "go.mod")
 	if err := os.WriteFile(goMod, emptyModule("go1.21"), 0o600); err != nil {

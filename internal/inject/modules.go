@@ -48,14 +48,14 @@ func (b *Build) openModules() (*modules, error) {
 		if err := b.overlay.add(m.modPath, emptyModule(b.env.GOVERSION)); err != nil {
 			return nil, err
 		}
-	case b.Value("modfile") != "":
-		m.modPath = absolute(b.dir, b.Value("modfile"))
+	case b.value("modfile") != "":
+		m.modPath = absolute(b.dir, b.value("modfile"))
 	}
 	data, err := b.overlay.read(m.modPath)
 	if err == nil {
 		m.mod, err = modfile.Parse(m.modPath, data, nil)
 	}
-	if err == nil && m.vendored(b.Value("mod")) {
+	if err == nil && m.vendored(b.value("mod")) {
 		err = m.replaceVendored()
 	}
 	// If -mod=mod had anything to mend, go list has done so.

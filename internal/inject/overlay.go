@@ -4,10 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 )
 
 // An overlay is the file that the go command's -overlay flag names.
@@ -69,23 +67,4 @@ func (o *overlay) save() (path string, err error) {
 	}
 	path = filepath.Join(o.dir, "overlay.json")
 	return path, os.WriteFile(path, data, 0o600)
-}
-
-// ToolexecCommand is the hidden subcommand by which the go command reaches Toolexec.
-const ToolexecCommand = "toolexec"
-
-// Toolexec returns the tool that the go command asks for in args, with the real
-// path of the file that imports the agent. The overlay is in the named file.
-func Toolexec(overlayFile string, args []string) (*exec.Cmd, error) {
-	o, err := newOverlay("", overlayFile, "")
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.Command(args[0], args[1:]...)
-	for i, arg := range cmd.Args {
-		if actual := o.Replace[arg]; actual != "" && strings.HasPrefix(filepath.Base(arg), linkFile) {
-			cmd.Args[i] = actual
-		}
-	}
-	return cmd, nil
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,7 +25,8 @@ const (
 // A pkg holds the answer of go list.
 type pkg struct {
 	ImportPath, Name, Dir, ForTest string
-	Deps                           []string
+	Standard                       bool
+	GoFiles, Deps                  []string
 	Module                         *struct{ Path, Version, Dir string }
 	Error                          *struct{}
 }
@@ -37,7 +39,7 @@ func (p *pkg) has(path string) bool {
 // A target is a main package, or a package with tests.
 type target struct {
 	*pkg
-	imports string // what it must be made to import, if anything
+	imports string // what it must be made to import
 }
 
 // file returns the file that makes the target import the agent.
@@ -46,15 +48,20 @@ func (t target) file(verb string) (name string, text []byte) {
 	if verb == "test" { // an external test may import what imports the package
 		name, clause = linkFile+"_test.go", t.Name+"_test"
 	}
-	return name, fmt.Appendf(nil, "package %s\n\nimport _ %q\n", clause, t.imports)
+	text = fmt.Appendf(nil, "package %s\n\nimport _ %q\n", clause, t.imports)
+	if verb != "test" && t.ImportPath == listedFiles && len(t.GoFiles) == 0 {
+		// All the others use cgo, and a file that did not would give the program its name.
+		text = append(text, "import \"C\"\n"...)
+	}
+	return name, text
 }
 
 // list runs go list as the build will load its packages. A package that fails to
 // load is listed too: the build reports it.
 func (b *Build) list(args ...string) ([]*pkg, error) {
-	line := []string{"list", "-e", "-json=ImportPath,Name,Dir,ForTest,Deps,Module,Error", "-buildvcs=false", "-pgo=off"}
-	for _, f := range b.Flags {
-		if slices.Contains([]string{"asan", "compiler", "mod", "modcacherw", "modfile", "msan", "overlay", "race", "tags"}, f.Name) {
+	line := []string{"list", "-e", "-json=ImportPath,Name,Dir,ForTest,Standard,GoFiles,Deps,Module,Error", "-buildvcs=false", "-pgo=off"}
+	for _, f := range b.flags {
+		if slices.Contains([]string{"asan", "compiler", "mod", "modcacherw", "modfile", "msan", "overlay", "race", "tags"}, f.name) {
 			line = append(line, f.String())
 		}
 	}
@@ -65,8 +72,14 @@ func (b *Build) list(args ...string) ([]*pkg, error) {
 	return decodeAll[pkg](out)
 }
 
+// listNamed lists the packages that the command line names, and for go test their tests.
+func (b *Build) listNamed(flags ...string) ([]*pkg, error) {
+	return b.list(slices.Concat(flags, []string{fmt.Sprint("-test=", b.verb == "test"), "--"}, b.packages)...)
+}
+
+// findTargets returns the programs that lack something. It sets Programs and usesNet too.
 func (b *Build) findTargets() (targets []target, err error) {
-	listed, err := b.list(append([]string{fmt.Sprint("-test=", b.Verb == "test"), "--"}, b.Packages...)...)
+	listed, err := b.listNamed()
 	if err != nil {
 		return nil, err
 	}
@@ -75,8 +88,8 @@ func (b *Build) findTargets() (targets []target, err error) {
 		byPath[p.ImportPath] = p
 	}
 	for _, p := range listed {
-		program := p
-		if b.Verb == "test" {
+		program := p // what is linked: p itself, or the main package that go test makes for it
+		if b.verb == "test" {
 			if program = byPath[p.ImportPath+".test"]; program != nil {
 				b.Programs = append(b.Programs, testProgram(p))
 			}
@@ -85,36 +98,41 @@ func (b *Build) findTargets() (targets []target, err error) {
 			continue
 		}
 		b.usesNet = b.usesNet || program.has("net")
-		t := target{pkg: p}
-		switch own := program.has(publicModule + "/agent"); {
-		case !own && b.Verb == "build":
-			t.imports = privateModule + "/agent/web"
-		case !own:
-			t.imports = privateModule + "/agent"
-		case b.Verb != "build" || program.has(publicModule+"/agent/web"):
-		case b.sameAgent():
-			t.imports = privateModule + besideDir + "/agent/web"
-		default:
-			b.note("%s imports another version of the agent, and keeps it; for the listen setting, import %s/agent/web too", p.ImportPath, publicModule)
+		if imports := b.lacking(program); imports != "" {
+			targets = append(targets, target{p, imports})
 		}
-		targets = append(targets, t)
 	}
-	if len(targets) == 0 && b.Verb == "build" && !slices.ContainsFunc(listed, func(p *pkg) bool { return p.Error != nil }) {
+	if b.verb == "build" && !slices.ContainsFunc(listed, func(p *pkg) bool { return p.Name == "main" || p.Error != nil }) {
 		b.note("no main package, so nothing links the agent")
 	}
 	return targets, nil
 }
 
+// lacking returns the package that a program must be made to import, or "".
+func (b *Build) lacking(program *pkg) string {
+	switch own := program.has(publicModule + "/agent"); {
+	case !own && b.verb == "build":
+		return privateModule + "/agent/web"
+	case !own:
+		return privateModule + "/agent"
+	case b.verb != "build" || program.has(publicModule+"/agent/web"):
+		return ""
+	case b.sameAgent():
+		return privateModule + besideDir + "/agent/web"
+	}
+	b.note("%s imports another version of the agent, and keeps it; for the listen setting, import %s/agent/web too", program.ImportPath, publicModule)
+	return ""
+}
+
+// majorVersion ends an import path, and is left out of a program's name.
+var majorVersion = regexp.MustCompile(`/v([2-9]|[1-9][0-9]+)$`)
+
 // testProgram returns the name that go test gives a package's test binary.
 func testProgram(p *pkg) string {
-	dir, name := path.Split(p.ImportPath)
-	switch major := strings.TrimPrefix(name, "v"); {
-	case p.ImportPath == listedFiles:
-		name = p.Name
-	case dir != "" && major != name && major != "" && major != "1" && major[0] != '0' && strings.Trim(major, "0123456789") == "":
-		name = path.Base(dir)
+	if p.ImportPath == listedFiles {
+		return p.Name + ".test"
 	}
-	return name + ".test"
+	return path.Base(majorVersion.ReplaceAllString(p.ImportPath, "")) + ".test"
 }
 
 // sameAgent reports whether the agent that the user imports offers agent/web what this one does.

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/contrail/contrail/internal/testenv"
 )
 
 // loop prints 3 if its variable is shared, as before Go 1.22, and otherwise 0.
@@ -185,6 +187,33 @@ func TestFails(t *testing.T) { t.Fatal(*word, flag.Args()) }
 	}
 }
 
+func TestCoverageLeavesOutTheAgent(t *testing.T) {
+	p := newProject(t, app("go 1.22"))
+	p.must("go", "mod", "tidy")
+	profile := func(p *project, program, patterns string) (outcome, string) {
+		file := filepath.Join(t.TempDir(), "profile")
+		o := p.finish(p.command(program, "test", "-coverpkg="+patterns, "-coverprofile="+file, ".")).exits(0)
+		text, _ := os.ReadFile(file)
+		return o, string(text)
+	}
+	const modules = "example.com/...,golang.org/..."
+	for _, c := range []struct {
+		p                    *project
+		patterns, same, says string
+	}{
+		{p, "all", modules, "standard library"},
+		{p, ".../unix,example.com/app", "golang.org/x/sys/unix,example.com/app", ""},
+		{p, "github.com/...", "github.com/...", ""},
+		{p.with("XDG_CACHE_HOME=" + filepath.Join(p.dir, "out")), "./...", "./...", ""},
+	} {
+		_, want := profile(p, "go", c.same)
+		o, got := profile(c.p, binary, c.patterns)
+		if o.says(c.says).recorded("example.com/app.Loop", 1); got != want {
+			t.Errorf("-coverpkg=%s gives the profile\n%.2000s\nwant\n%s", c.patterns, got, want)
+		}
+	}
+}
+
 // The agent imports os/signal, so the go command must build it again for that package's test.
 func TestStandardPackage(t *testing.T) {
 	p := newProject(t, nil)
@@ -275,6 +304,14 @@ func TestBuild(t *testing.T) {
 	if !slices.ContainsFunc(strings.Split(o.stderr, "\n"), func(line string) bool { return strings.Contains(line, "./probe_arm64.s") }) {
 		t.Error("a build for arm64 lacks that probe")
 	}
+}
+
+// A program that is given as files is named after the first, with those that use cgo last.
+func TestNameOfCgoFiles(t *testing.T) {
+	testenv.Tool(t, "gcc")
+	p := newProject(t, files{"hello.go": "package main\n\nimport \"C\"\n\nfunc main() {}\n"}).with("CGO_ENABLED=1")
+	p.contrail("build", "-o", "out/", "hello.go").exits(0)
+	p.must("out/hello")
 }
 
 const route = `

@@ -84,6 +84,15 @@ func TestInputArgumentsAndStatus(t *testing.T) {
 	}
 }
 
+// Linking takes most of the time of a small program's run, and go run does it once.
+func TestRunLinksOnce(t *testing.T) {
+	p := newPuppet(t)
+	p.contrail("run", ".", "end", "1").exits(0)
+	if o := p.contrail("run", "-x", ".", "end", "3").exits(0).recorded("main.work", 3); strings.Contains(o.stderr, "/link -o ") {
+		t.Errorf("the second run links again:\n%s", o.stderr)
+	}
+}
+
 func TestSettingsAreHonoured(t *testing.T) {
 	p := newPuppet(t)
 	if o := p.with("CONTRAIL=off").contrail("run", ".", "end", "1").exits(0); o.stderr != "" {
