@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -71,13 +70,6 @@ func addDemangleFlags(cmd *cobra.Command, mangled *bool) {
 	cmd.Flags().Lookup("demangle").Hidden = true
 }
 
-// A selection is an open trace with the user's filter.
-type selection struct {
-	*trace.Trace
-	filter trace.Filter
-	names  *instrmap.Map
-}
-
 // open opens a TRACE argument as the flags say. The caller closes it.
 func (in *input) open(cmd *cobra.Command, arg string) (*selection, error) {
 	t, err := openTrace(cmd, arg)
@@ -103,13 +95,4 @@ func (in *input) open(cmd *cobra.Command, arg string) (*selection, error) {
 		return nil, err
 	}
 	return s, nil
-}
-
-// Close releases the trace and its map.
-func (s *selection) Close() error {
-	var err error
-	if s.names != nil {
-		err = s.names.Close()
-	}
-	return cmp.Or(s.Trace.Close(), err)
 }

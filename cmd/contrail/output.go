@@ -10,9 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-
-	"github.com/contrail/contrail/internal/display"
-	"github.com/contrail/contrail/internal/report"
 )
 
 // output holds the -o flag.
@@ -69,6 +66,7 @@ func (o *output) write(cmd *cobra.Command, inputs []string, body func(w io.Write
 	return cmp.Or(body(w), w.Flush())
 }
 
+// spare fails if the output file is one of inputs, or the map that -m names.
 func (o *output) spare(cmd *cobra.Command, inputs []string) error {
 	target, err := os.Stat(o.path)
 	if err != nil || !target.Mode().IsRegular() {
@@ -83,47 +81,4 @@ func (o *output) spare(cmd *cobra.Command, inputs []string) error {
 		}
 	}
 	return nil
-}
-
-// writeHeading opens a report for people with whose trace it is and the window's length.
-func (s *selection) writeHeading(w io.Writer, width int) {
-	fmt.Fprintln(w, display.Wrap(report.Window(s.Trace), width, "  "))
-	if f := s.filter; f.From != 0 || f.To != 0 {
-		into := func(tick uint64) string { return display.Ticks(s.Trace, min(max(tick, s.Start), s.End)-s.Start) }
-		fmt.Fprintf(w, "Calls running between %s and %s into the window\n", into(f.From), into(cmp.Or(f.To, s.End)))
-	}
-}
-
-// writeLacks closes a report for people with what it leaves out. Calls may be nil.
-func (s *selection) writeLacks(w io.Writer, width int, calls *report.Coverage) {
-	for i, line := range s.lacks(calls) {
-		if i == 0 {
-			fmt.Fprintln(w)
-		}
-		fmt.Fprintln(w, display.Wrap("Note: "+line, width, "      "))
-	}
-}
-
-// warnLacks says on standard error what a report for programs leaves out. Calls may be nil.
-func (s *selection) warnLacks(cmd *cobra.Command, calls *report.Coverage) {
-	lines := s.lacks(calls)
-	if len(lines) > 0 || s.Info != nil {
-		warn(cmd, "%s", report.Window(s.Trace))
-	}
-	for _, line := range lines {
-		warn(cmd, "note: %s", line)
-	}
-}
-
-func (s *selection) lacks(calls *report.Coverage) []string {
-	lines := report.Lacks(s.Trace, s.filter, calls)
-	for _, id := range s.filter.Goroutines {
-		if s.Goroutine(id) == nil {
-			lines = append(lines, fmt.Sprintf("The trace has no %s %d.", report.Owner(s.Trace), id))
-		}
-	}
-	if calls != nil && *calls == (report.Coverage{}) && len(s.filter.Match) > 0 {
-		lines = append(lines, "No call matches. A pattern must fit the whole name, so try it between stars: '*Handler*'.")
-	}
-	return lines
 }

@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"bytes"
 	"io"
 
 	"github.com/contrail/contrail/internal/report"
@@ -18,22 +17,7 @@ func (j *Job) profile() *report.Profile {
 // as in "outer;inner 112".
 func Folded(w io.Writer, j *Job) error {
 	p := j.profile()
-	flame := report.Flame{Scale: 1e9 / float64(p.Frequency)}
-	flame.Write(&plainFolder{w: w}, p)
+	flame := report.Flame{Scale: 1e9 / float64(p.Frequency), Plain: true}
+	flame.Write(w, p)
 	return nil // w keeps its error
-}
-
-// A plainFolder passes on the lines of a Flame, which come one to a Write, without
-// the separator that llvm-xray puts after the last frame. Most tools take that for
-// one more frame, with no name.
-type plainFolder struct {
-	w    io.Writer
-	line []byte
-}
-
-func (f *plainFolder) Write(line []byte) (int, error) {
-	last := bytes.LastIndexByte(line, ';')
-	f.line = append(append(f.line[:0], line[:last]...), line[last+1:]...)
-	_, err := f.w.Write(f.line)
-	return len(line), err
 }

@@ -35,15 +35,7 @@ func Pprof(w io.Writer, j *Job) error {
 	}
 
 	// A path that is too deep counts in its ancestor at the limit.
-	depth, kept := make([]int, paths.Tree.Len()), make([]int, paths.Tree.Len())
-	for path := range kept {
-		kept[path] = path
-		if parent := paths.Tree.Parent(path); parent != report.Root {
-			if depth[path] = depth[parent] + 1; depth[path] >= maxStack {
-				kept[path] = kept[parent]
-			}
-		}
-	}
+	depth, kept := paths.Tree.Fold(maxStack - 1)
 	samples := make([]*profile.Sample, len(kept))
 	for _, path := range paths.Paths {
 		if stats := &paths.Stats[path]; stats.Count > 0 {

@@ -24,6 +24,9 @@ type Flame struct {
 	Count bool
 	// Scale multiplies times, unless it is 0.
 	Scale float64
+	// Plain leaves out the separator that llvm-xray puts after the last frame. Most
+	// tools take that for one more frame, with no name.
+	Plain bool
 
 	trees map[*Tree]*flameTree
 	line  []byte
@@ -34,13 +37,13 @@ type flameTree struct {
 	*Tree
 	function func(uint32) (trace.Function, bool)
 	frames   map[uint32]string
-	// By path: its depth, and its ancestor just past maxFlameDepth or else itself.
-	depth, folded []int32
+	// From Fold. A path at maxFlameDepth is spelled as deeper.
+	depth, folded []int
 	// The text of the latest path spelled, the paths on it, and where each ends.
 	text       []byte
 	on, ends   []int
 	scratch    []int
-	deeperSums map[int32]float64
+	deeperSums map[int]float64
 }
 
 type flameLine struct {
@@ -48,7 +51,8 @@ type flameLine struct {
 	value float64
 }
 
-// WriteGoroutines writes the paths of each goroutine of a trace.
+// WriteGoroutines writes the paths of each goroutine of a trace. It calls walked
+// when the walk is over, before it writes anything.
 func (f *Flame) WriteGoroutines(w io.Writer, t *trace.Trace, filter trace.Filter, walked func()) Coverage {
 	type part struct {
 		of    *Profile
@@ -89,11 +93,13 @@ func (f *Flame) lines(p *Profile) []flameLine {
 func (f *Flame) write(w io.Writer, prefix string, p *Profile, lines []flameLine) {
 	t := f.tree(p)
 	put := func(path int, value float64) {
-		f.line = append(append(append(f.line[:0], prefix...), t.spell(path)...), ' ')
-		f.line = append(strconv.AppendUint(f.line, uint64(min(math.Round(value), 1<<63)), 10), '\n')
+		if f.line = append(append(f.line[:0], prefix...), t.spell(path)...); f.Plain {
+			f.line = f.line[:len(f.line)-1]
+		}
+		f.line = append(strconv.AppendUint(append(f.line, ' '), uint64(min(math.Round(value), 1<<63)), 10), '\n')
 		_, _ = w.Write(f.line) // the caller's buffered writer keeps the error
 	}
-	var deep []int32
+	var deep []int
 	for _, l := range lines {
 		if t.depth[l.path] < maxFlameDepth {
 			put(l.path, l.value)
@@ -106,7 +112,7 @@ func (f *Flame) write(w io.Writer, prefix string, p *Profile, lines []flameLine)
 		t.deeperSums[folded] += l.value
 	}
 	for _, path := range deep {
-		put(int(path), t.deeperSums[path])
+		put(path, t.deeperSums[path])
 		delete(t.deeperSums, path)
 	}
 }
@@ -115,16 +121,8 @@ func (f *Flame) tree(p *Profile) *flameTree {
 	if t := f.trees[p.Tree]; t != nil {
 		return t
 	}
-	t := &flameTree{Tree: p.Tree, function: p.Function, frames: make(map[uint32]string), deeperSums: make(map[int32]float64)}
-	t.depth, t.folded = make([]int32, t.Len()), make([]int32, t.Len())
-	for path := range t.Len() {
-		t.folded[path] = int32(path)
-		if parent := t.Parent(path); parent != Root {
-			if t.depth[path] = t.depth[parent] + 1; t.depth[path] > maxFlameDepth {
-				t.folded[path] = t.folded[parent]
-			}
-		}
-	}
+	t := &flameTree{Tree: p.Tree, function: p.Function, frames: make(map[uint32]string), deeperSums: make(map[int]float64)}
+	t.depth, t.folded = t.Fold(maxFlameDepth)
 	if f.trees == nil {
 		f.trees = make(map[*Tree]*flameTree)
 	}
@@ -136,7 +134,7 @@ func (f *Flame) tree(p *Profile) *flameTree {
 func (t *flameTree) spell(path int) []byte {
 	fresh, shared := t.scratch[:0], 0
 	for ; path != Root; path = t.Parent(path) {
-		if depth := int(t.depth[path]); depth < len(t.on) && t.on[depth] == path {
+		if depth := t.depth[path]; depth < len(t.on) && t.on[depth] == path {
 			shared = depth + 1
 			break
 		}

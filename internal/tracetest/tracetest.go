@@ -2,15 +2,10 @@
 package tracetest
 
 import (
-	"fmt"
-	"io"
-	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
-	"github.com/contrail/contrail/internal/testenv"
 	"github.com/contrail/contrail/records"
 )
 
@@ -82,78 +77,4 @@ func (o *Own) Bytes(tb testing.TB) []byte {
 	tb.Helper()
 	o.end()
 	return Log(tb, ownHeader(), &o.Builder)
-}
-
-// The functions of a service stand in layers, and each calls some of three in the next.
-const layers, layerWidth = 8, 25
-
-// WriteService writes the trace of a busy service, with about the given number
-// of calls in each goroutine. About 200 goroutines are alive at any time.
-func WriteService(out io.Writer, goroutines, calls int) error {
-	const start, meanGap, alive = 1000, 400, 200
-	var names []string
-	for i := range layers * layerWidth {
-		names = append(names, fmt.Sprintf("example.com/shop/layer%d.(*Service).Step%d", i/layerWidth, i))
-	}
-	life := uint64(calls * meanGap)
-	o := NewOwn(records.Info{Program: "shop", PID: 42, Start: start, End: start + life + life*uint64(goroutines)/alive}, names...)
-	w := records.NewWriter(out, ownHeader())
-	flush := func() {
-		_ = w.Write(o.Records()...) // Close returns the error
-		o.Builder = records.Builder{}
-	}
-	rng := rand.New(rand.NewPCG(1, 2))
-	for g := range goroutines {
-		now, left := start+life*uint64(g)/alive, calls
-		o.Goroutine(uint32(g+1)).CPU(uint16(g%8), now)
-		flush()
-		step := func(kind records.FunctionKind, n int) {
-			delta := 20 + uint32(rng.ExpFloat64()*rng.ExpFloat64()*(meanGap/2-20))
-			_ = w.Write(records.Function{Kind: kind, ID: uint32(n + 1), Delta: delta})
-		}
-		var call func(n int)
-		call = func(n int) {
-			left--
-			step(records.Entry, n)
-			for i, dice := 0, rng.Uint32(); i < 3 && left > 0 && n/layerWidth+1 < layers; i++ {
-				if dice>>i&1 != 0 {
-					call((n/layerWidth+1)*layerWidth + (n*7+i*3)%layerWidth)
-				}
-			}
-			step(records.Exit, n)
-		}
-		for left > 0 {
-			call(rng.IntN(3))
-		}
-	}
-	o.end()
-	flush()
-	return w.Close()
-}
-
-// BuildWorkload compiles the C++ program in bench/testdata/analysis with XRay, and returns its path.
-func BuildWorkload(tb testing.TB, flags ...string) string {
-	tb.Helper()
-	program := filepath.Join(tb.TempDir(), "workload")
-	source := filepath.Join(testenv.Root(tb), "bench", "testdata", "analysis", "workload.cc")
-	// Only the marked functions are instrumented.
-	args := append([]string{"-fxray-instrument", "-fxray-instruction-threshold=100000", "-fxray-ignore-loops"}, flags...)
-	args = append(args, "-std=c++17", "-O1", "-g", "-pthread", "-o", program, source)
-	if out, err := exec.Command(testenv.Tool(tb, "clang++-22"), args...).CombinedOutput(); err != nil {
-		tb.Fatalf("build the XRay program: %v\n%s", err, out)
-	}
-	return program
-}
-
-// RunWorkload runs the program, and returns the path of the log that XRay's runtime wrote.
-func RunWorkload(tb testing.TB, program string, args ...string) string {
-	tb.Helper()
-	cmd := exec.Command(program, args...)
-	cmd.Dir = tb.TempDir()
-	out, err := cmd.CombinedOutput()
-	logs, _ := filepath.Glob(filepath.Join(cmd.Dir, "xray-log.*"))
-	if err != nil || len(logs) != 1 {
-		tb.Fatalf("the XRay program wrote %d logs: %v\n%s", len(logs), err, out)
-	}
-	return logs[0]
 }

@@ -1,4 +1,4 @@
-// Package verify holds a log that Contrail wrote against all that docs/format.md
+// Package verify checks a log that Contrail wrote against all that docs/format.md
 // promises of it. Readers forgive much of this; the tests do not.
 package verify
 
