@@ -114,9 +114,6 @@ func pack(kind MetadataKind, first uint64, width uint, second uint64) Packed {
 // PackNewBuffer packs the record that names a block's thread.
 func PackNewBuffer(tid uint32) Packed { return pack(KindNewBuffer, uint64(tid), 4, 0) }
 
-// PackEndOfBuffer packs the record that closes a version 1 block.
-func PackEndOfBuffer() Packed { return pack(KindEndOfBuffer, 0, 0, 0) }
-
 // PackNewCPUID packs the record that sets the CPU and the time.
 func PackNewCPUID(cpu uint16, tsc uint64) Packed { return pack(KindNewCPUID, uint64(cpu), 2, tsc) }
 
@@ -150,11 +147,6 @@ func PackCallArg(value uint64) Packed { return pack(KindCallArg, value, 8, 0) }
 
 // PackBufferExtents packs the count of bytes in the rest of a block.
 func PackBufferExtents(size uint64) Packed { return pack(KindBufferExtents, size, 8, 0) }
-
-// PackTypedEvent packs the head of a typed event. Size bytes of payload follow it.
-func PackTypedEvent(size uint32, delta int32, eventType uint16) Packed {
-	return pack(KindTypedEvent, uint64(size), 4, uint64(uint32(delta))|uint64(eventType)<<32)
-}
 
 // PackPID packs the record that names a block's process.
 func PackPID(pid uint32) Packed { return pack(KindPID, uint64(pid), 4, 0) }

@@ -76,7 +76,7 @@ func (r BufferExtents) Append(b []byte) []byte { return PackBufferExtents(r.Size
 func (r NewBuffer) Append(b []byte) []byte { return PackNewBuffer(r.Thread).Append(b) }
 
 // Append implements [Record].
-func (EndOfBuffer) Append(b []byte) []byte { return PackEndOfBuffer().Append(b) }
+func (EndOfBuffer) Append(b []byte) []byte { return pack(KindEndOfBuffer, 0, 0, 0).Append(b) }
 
 // Append implements [Record].
 func (r Wallclock) Append(b []byte) []byte { return PackWallclock(r.Seconds, r.Micros).Append(b) }
@@ -105,5 +105,6 @@ func (r CustomEventV5) Append(b []byte) []byte {
 
 // Append implements [Record].
 func (r TypedEvent) Append(b []byte) []byte {
-	return append(PackTypedEvent(uint32(len(r.Data)), r.Delta, r.Type).Append(b), r.Data...)
+	head := pack(KindTypedEvent, uint64(len(r.Data)), 4, uint64(uint32(r.Delta))|uint64(r.Type)<<32)
+	return append(head.Append(b), r.Data...)
 }
