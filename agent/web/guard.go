@@ -32,6 +32,7 @@ func hostName(hostPort string) string {
 	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostPort}).Hostname()), ".")
 }
 
+// admit returns a refusal for a request that may not be served.
 func (g guard) admit(w http.ResponseWriter, r *http.Request) error {
 	// A page does not know the token, and a browser never adds a bearer token by itself.
 	if g.token != nil {

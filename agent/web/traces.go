@@ -73,6 +73,7 @@ func sendTrace(w http.ResponseWriter, wait time.Duration, write func(io.Writer) 
 	}
 }
 
+// A startedWriter knows whether it is too late to answer with an error.
 type startedWriter struct {
 	io.Writer
 	started bool

@@ -21,7 +21,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/contrail/contrail/internal/metrics"
+	"github.com/contrail/contrail/agent/web/internal/metrics"
 )
 
 // Options configures a Handler.
@@ -86,6 +86,7 @@ var endpoints = []endpoint{
 	},
 }
 
+// index lists the endpoints for a person.
 func index() string {
 	text := "Contrail's endpoints:\n"
 	for _, e := range endpoints {

@@ -9,6 +9,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -71,10 +72,8 @@ func customers(url string, orders int) error {
 		})
 	}
 	wg.Wait()
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
+	if err := cmp.Or(errs...); err != nil {
+		return err
 	}
 	slices.Sort(took)
 	fmt.Printf("%d requests: median %v, slowest %v\n", orders, took[orders/2].Round(time.Microsecond), took[orders-1].Round(time.Millisecond))

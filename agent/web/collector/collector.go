@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/contrail/contrail/agent"
-	"github.com/contrail/contrail/internal/metrics"
+	"github.com/contrail/contrail/agent/web/internal/metrics"
 )
 
 // Options configures a collector. The zero value exports no histogram.

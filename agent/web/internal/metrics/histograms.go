@@ -10,9 +10,9 @@ import (
 	"github.com/contrail/contrail/internal/bridge"
 )
 
-// MaxHistograms bounds the series that a wide pattern can make, and the functions
+// maxHistograms bounds the series that a wide pattern can make, and the functions
 // that it can exempt from the budget.
-const MaxHistograms = 64
+const maxHistograms = 64
 
 // defaultBounds reach from a quick function to a request that has timed out.
 var defaultBounds = []time.Duration{
@@ -57,7 +57,7 @@ func (h *Histograms) observer(name string) func(time.Duration) {
 	defer h.mu.Unlock()
 	one := h.byName[name]
 	if one == nil {
-		if len(h.byName) == MaxHistograms {
+		if len(h.byName) == maxHistograms {
 			h.omitted[name] = true
 			return nil
 		}
