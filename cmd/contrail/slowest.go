@@ -39,7 +39,7 @@ func slowestCommand() *cobra.Command {
 trees, and says what each did differently from the function's median call.
 
 In PATTERN, * is any text; if no whole name fits, part of a name will do. Leave
-it out to pick calls by --tag, or to see the function that set off a snapshot.`,
+it out to pick calls by --tag, or to see the call that set off a snapshot.`,
 		Example: `  contrail slowest checkout traces/
   contrail slowest -n 1 --min 0 'main.(*Shop).checkout' traces/
   contrail slowest --tag request=7f3a9c traces/
@@ -104,9 +104,9 @@ func (f *slowestFlags) run(cmd *cobra.Command, args []string) error {
 			return result.WriteJSON(w, style)
 		}
 		s.writeHeading(w, style.Width)
-		err := result.WriteText(w, style)
+		result.WriteText(w, style)
 		s.writeLacks(w, style.Width, &result.Coverage)
-		return err
+		return nil
 	})
 }
 
@@ -116,7 +116,7 @@ func (f *slowestFlags) find(s *selection, query slowest.Query) (*slowest.Result,
 		if s.Info == nil || s.Info.Trigger.Function == "" {
 			return nil, fmt.Errorf("give a PATTERN before the trace, or a --tag%s", suggestFunctions(s))
 		}
-		s.filter.Match = []string{s.Info.Trigger.Function}
+		s.filter.Match, query.TriggerFirst = []string{s.Info.Trigger.Function}, true
 	}
 	var result *slowest.Result
 	for _, patterns := range loosen(s.Trace, s.filter.Match) {

@@ -6,33 +6,33 @@ import (
 	"slices"
 )
 
-// A Kind is a way in which a call can differ from the median one.
-type Kind string
+// A kind is a way in which a call can differ from the median one.
+type kind string
 
-// The kinds of difference.
+// The last three are the opposites of the first three.
 const (
-	New     Kind = "new"     // the median call did not take this path
-	More    Kind = "more"    // the function was called more often
-	Slower  Kind = "slower"  // it took longer in its own code, or waiting
-	Skipped Kind = "skipped" // only the median call took this path
-	Fewer   Kind = "fewer"
-	Faster  Kind = "faster"
+	kindNew     kind = "new"     // the median call did not take this path
+	kindMore    kind = "more"    // the function was called more often
+	kindSlower  kind = "slower"  // it took longer in its own code, or waiting
+	kindSkipped kind = "skipped" // only the median call took this path
+	kindFewer   kind = "fewer"
+	kindFaster  kind = "faster"
 )
 
-// A Difference is a share of the gap between a call and the median one. No two
+// A difference is a share of the gap between a call and the median one. No two
 // cover the same time, and together they make up the whole gap.
-type Difference struct {
-	Kind Kind
+type difference struct {
+	Kind kind
 	// Extra is the ticks that it added. It is negative for the last three kinds.
 	Extra float64
 	// Path leads from the call's function to the one that differs.
 	Path []uint32
 	// Node and Median are that path in each call. One of them may be nil.
-	Node, Median *Node
+	Node, Median *node
 }
 
-// Differences returns those that make up at least a share of the gap, largest first.
-func (c *Call) Differences(share float64) []Difference {
+// differences returns those that make up at least a share of the gap, largest first.
+func (c *call) differences(share float64) []difference {
 	if c.Median == nil || c.place == c.Median.place {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (c *Call) Differences(share float64) []Difference {
 	gap := max(math.Abs(excess(c.Tree.Total, c.Median.Tree.Total)), float64(c.Tree.Total)/4)
 	w := comparison{least: max(share*gap, 1)}
 	w.compare(c.Tree, c.Median.Tree)
-	slices.SortStableFunc(w.found, func(a, b Difference) int { return cmp.Compare(math.Abs(b.Extra), math.Abs(a.Extra)) })
+	slices.SortStableFunc(w.found, func(a, b difference) int { return cmp.Compare(math.Abs(b.Extra), math.Abs(a.Extra)) })
 	return w.found
 }
 
@@ -49,29 +49,29 @@ func excess(a, b uint64) float64 { return float64(a) - float64(b) }
 type comparison struct {
 	least float64
 	path  []uint32
-	found []Difference
+	found []difference
 }
 
-func (w *comparison) compare(n, median *Node) {
+func (w *comparison) compare(n, median *node) {
 	w.path = append(w.path, cmp.Or(n, median).Func)
 	defer func() { w.path = w.path[:len(w.path)-1] }()
-	note := func(up, down Kind, extra float64) {
+	note := func(up, down kind, extra float64) {
 		if extra < 0 {
 			up = down
 		}
 		if math.Abs(extra) >= w.least {
-			w.found = append(w.found, Difference{up, extra, slices.Clone(w.path), n, median})
+			w.found = append(w.found, difference{up, extra, slices.Clone(w.path), n, median})
 		}
 	}
 	switch {
 	case median == nil:
-		note(New, Skipped, float64(n.Total))
+		note(kindNew, kindSkipped, float64(n.Total))
 	case n == nil:
-		note(New, Skipped, -float64(median.Total))
+		note(kindNew, kindSkipped, -float64(median.Total))
 	case countExplains(n, median):
-		note(More, Fewer, excess(n.Total, median.Total))
+		note(kindMore, kindFewer, excess(n.Total, median.Total))
 	default:
-		note(Slower, Faster, excess(n.Self, median.Self))
+		note(kindSlower, kindFaster, excess(n.Self, median.Self))
 		for _, child := range n.Children {
 			w.compare(child, median.child(child.Func))
 		}
@@ -85,7 +85,7 @@ func (w *comparison) compare(n, median *Node) {
 
 // countExplains reports whether the change in a node's time is more a matter of
 // how many calls it has than of how long each took.
-func countExplains(n, median *Node) bool {
+func countExplains(n, median *node) bool {
 	if n.Total == 0 || median.Total == 0 || n.Calls == median.Calls {
 		return false
 	}
@@ -97,7 +97,7 @@ func countExplains(n, median *Node) bool {
 }
 
 // hottest returns the node with the most self time, among n and all below it.
-func (n *Node) hottest() *Node {
+func (n *node) hottest() *node {
 	best := n
 	for _, child := range n.Children {
 		if h := child.hottest(); h.Self > best.Self {

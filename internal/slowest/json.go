@@ -2,6 +2,7 @@ package slowest
 
 import (
 	"io"
+	"slices"
 	"time"
 
 	"github.com/contrail/contrail/internal/display"
@@ -46,7 +47,7 @@ type jsonCall struct {
 }
 
 type jsonDifference struct {
-	Kind        Kind     `json:"kind"`
+	Kind        kind     `json:"kind"`
 	Extra       int64    `json:"extra_ns"`
 	Path        []string `json:"path"`
 	Calls       uint64   `json:"calls"`
@@ -113,26 +114,24 @@ func (e encoder) since(origin, tick uint64) int64 {
 	return e.nanos(tick - origin)
 }
 
-func (e encoder) place(c *Call) *jsonPlace {
+func (e encoder) place(c *call) *jsonPlace {
 	start, _ := e.trace.Time(c.Start)
-	return &jsonPlace{c.Goroutine.ID, start, e.since(e.trace.Start, c.Start), e.nanos(c.Ticks())}
+	return &jsonPlace{c.Goroutine.ID, start, e.since(e.trace.Start, c.Start), e.nanos(c.ticks())}
 }
 
-func (e encoder) call(c *Call) jsonCall {
+func (e encoder) call(c *call) jsonCall {
 	e.muted = e.mutedDuring(c)
 	out := jsonCall{
-		Function: c.Stats.Name, jsonPlace: *e.place(c), State: c.State.String(), Trigger: e.isTrigger(&c.place),
+		Function: c.Stats.Name, jsonPlace: *e.place(c), State: c.State.String(), Trigger: e.isTrigger(c.place),
 		Muted: len(e.muted), Tags: map[string]string{}, Callers: []string{}, Differences: []jsonDifference{},
 	}
-	for _, tag := range c.Tags() {
-		if _, taken := out.Tags[tag.Key]; !taken {
-			out.Tags[tag.Key] = tag.Value
-		}
+	for _, tag := range slices.Concat(c.Inherited, c.Tags) { // the latest value of a key wins
+		out.Tags[tag.Key] = tag.Value
 	}
 	for _, caller := range c.Callers {
-		out.Callers = append(out.Callers, e.trace.Function(caller.Func).Name)
+		out.Callers = append(out.Callers, e.trace.Function(caller).Name)
 	}
-	for _, d := range c.Differences(differenceShare / 5) {
+	for _, d := range c.differences(differenceShare / 5) {
 		item := jsonDifference{Kind: d.Kind, Extra: report.Nanos(e.trace, d.Extra)}
 		for _, id := range d.Path {
 			item.Path = append(item.Path, e.trace.Function(id).Name)
@@ -145,7 +144,7 @@ func (e encoder) call(c *Call) jsonCall {
 		}
 		out.Differences = append(out.Differences, item)
 	}
-	var median *Node
+	var median *node
 	if c.Median != nil {
 		out.Median, median = e.place(c.Median), c.Median.Tree
 	}
@@ -153,7 +152,7 @@ func (e encoder) call(c *Call) jsonCall {
 	return out
 }
 
-func (e encoder) node(c *Call, n, median *Node, level int) jsonNode {
+func (e encoder) node(c *call, n, median *node, level int) jsonNode {
 	f := e.trace.Function(n.Func)
 	out := jsonNode{
 		Function: f.Name, File: f.File, Line: f.Line, Muted: e.muted[n.Func], Recursive: n.Recursive,

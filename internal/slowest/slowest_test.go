@@ -31,6 +31,7 @@ func TestAgreesWithTheTruth(t *testing.T) {
 		tr := load(t, tracetest.Log(t, tracetest.Foreign(3), b))
 		function := threads[0][int(seed)%len(threads[0])].Func
 		var all, outermost []uint64
+		depths := make(map[[2]uint64]int) // of those, by start and end
 		for _, calls := range threads {
 			around := math.MaxInt // the depth of the outermost such call that is open, going backwards
 			for _, c := range slices.Backward(calls) {
@@ -40,6 +41,7 @@ func TestAgreesWithTheTruth(t *testing.T) {
 				if c.Func == function {
 					if all = append(all, c.End-c.Start); around == math.MaxInt {
 						around, outermost = c.Depth, append(outermost, c.End-c.Start)
+						depths[[2]uint64{c.Start, c.End}] = c.Depth
 					}
 				}
 			}
@@ -49,12 +51,12 @@ func TestAgreesWithTheTruth(t *testing.T) {
 
 		var got []uint64
 		for _, c := range Find(tr, Query{Filter: match(tr.Function(function).Name), Top: 4}).Calls {
-			got = append(got, c.Ticks())
-			if c.Tree.Total != c.Ticks() || sumSelf(t, c.Tree) != c.Ticks() || c.Median.Tree.Total != all[len(all)/2] || len(c.Callers) != c.depth {
-				t.Errorf("seed %d: a call of %d has a tree of %d and a median of %d, want %d", seed, c.Ticks(), c.Tree.Total, c.Median.Tree.Total, all[len(all)/2])
+			got = append(got, c.ticks())
+			if c.Tree.Total != c.ticks() || sumSelf(t, c.Tree) != c.ticks() || c.Median.Tree.Total != all[len(all)/2] || len(c.Callers) != depths[[2]uint64{c.Start, c.End}] {
+				t.Errorf("seed %d: a call of %d has a tree of %d and a median of %d, want %d", seed, c.ticks(), c.Tree.Total, c.Median.Tree.Total, all[len(all)/2])
 			}
-			gap := excess(c.Ticks(), c.Median.Ticks())
-			for _, d := range c.Differences(0) {
+			gap := excess(c.ticks(), c.Median.ticks())
+			for _, d := range c.differences(0) {
 				gap -= d.Extra
 			}
 			if gap != 0 {
@@ -67,7 +69,7 @@ func TestAgreesWithTheTruth(t *testing.T) {
 	}
 }
 
-func sumSelf(t *testing.T, n *Node) uint64 {
+func sumSelf(t *testing.T, n *node) uint64 {
 	sum := n.Self
 	for _, child := range n.Children {
 		sum += sumSelf(t, child)
@@ -127,9 +129,9 @@ func TestNamesTheCause(t *testing.T) {
 		},
 	} {
 		var text strings.Builder
-		err := Find(service(t, odd), Query{Filter: match("handle"), Top: 1}).WriteText(&text, Style{Share: 0.01})
-		if err != nil || !strings.Contains(text.String(), want) {
-			t.Errorf("want %q in (%v):\n%s", want, err, &text)
+		Find(service(t, odd), Query{Filter: match("handle"), Top: 1}).WriteText(&text, Style{Share: 0.01})
+		if !strings.Contains(text.String(), want) {
+			t.Errorf("want %q in:\n%s", want, &text)
 		}
 	}
 }
@@ -188,8 +190,57 @@ func TestDeepRecursionStaysSmall(t *testing.T) {
 		}
 		r := Find(load(t, o.Bytes(t)), Query{Filter: match("even"), Top: 3})
 		var text strings.Builder
-		if err := r.WriteText(&text, Style{}); err != nil || len(r.Calls) != 1 || sumSelf(t, r.Calls[0].Tree) != 2*depth-1 || text.Len() > 100_000 {
-			t.Errorf("%d functions: %d calls in %d bytes, %v", functions, len(r.Calls), text.Len(), err)
+		if r.WriteText(&text, Style{}); len(r.Calls) != 1 || sumSelf(t, r.Calls[0].Tree) != 2*depth-1 || text.Len() > 100_000 {
+			t.Errorf("%d functions: %d calls in %d bytes", functions, len(r.Calls), text.Len())
 		}
+	}
+}
+
+// A worker's loop that tags itself for each job.
+func TestACallersTagHoldsUntilItIsSetAgain(t *testing.T) {
+	o := tracetest.NewOwn(records.Info{End: 1e6}, "serve", "handle", "query")
+	b := o.Goroutine(1).Enter(serve, 0).Enter(query, 0).Exit(query, 0)
+	for job := range uint64(300) {
+		at := 1000 * job
+		b.Note(at, &records.Tag{Key: "job", Value: fmt.Sprint(job)}).Enter(handle, at).Exit(handle, at+job)
+	}
+	b.Note(400_000, &records.Tag{Key: "job", Value: "idle"}).Exit(serve, 500_000)
+	tr := load(t, o.Bytes(t))
+	for _, c := range []struct{ pattern, job, want string }{
+		{"handle", "250", "250 [{job 250}]"}, {"handle", "idle", ""}, {"serve", "idle", "500000 []"}, {"query", "0", "0 []"}, {"query", "1", ""},
+	} {
+		got := ""
+		for _, call := range Find(tr, Query{Filter: match(c.pattern), Tags: []TagPattern{{"job", c.job}}, Top: 3}).Calls {
+			got += fmt.Sprint(call.ticks(), " ", call.Inherited)
+		}
+		if got != c.want {
+			t.Errorf("%s in job %s: got %q, want %q", c.pattern, c.job, got, c.want)
+		}
+	}
+}
+
+func TestEventsDoNotCrowdOutTags(t *testing.T) {
+	tr := service(t, func(b *records.Builder) {
+		b.Enter(handle, 10_000).Note(10_000, &records.Tag{Key: "status", Value: "none"})
+		for range maxEvents {
+			b.Note(10_000, &records.Event{Name: "row"})
+		}
+		b.Note(10_000, &records.Tag{Key: "status", Value: "500"}).Exit(handle, 11_000)
+	})
+	var text strings.Builder
+	if err := Find(tr, Query{Filter: match("handle"), Top: 1}).WriteJSON(&text, Style{}); err != nil || !strings.Contains(text.String(), `"status": "500"`) {
+		t.Errorf("%v in %.1000s", err, &text)
+	}
+}
+
+func TestTheTriggerComesFirstIfAskedFor(t *testing.T) {
+	o := tracetest.NewOwn(records.Info{End: 1e6, Trigger: records.Trigger{Function: "serve", Goroutine: 1, Start: 9000}}, "serve")
+	b := o.Goroutine(1)
+	for i := range uint64(10) {
+		b.Enter(serve, 1000*i).Exit(serve, 1000*i+100-i)
+	}
+	calls := Find(load(t, o.Bytes(t)), Query{Filter: match("serve"), Top: 2, TriggerFirst: true}).Calls
+	if len(calls) != 2 || calls[0].Start != 9000 || calls[1].Start != 0 {
+		t.Errorf("got %+v", calls)
 	}
 }

@@ -2,6 +2,7 @@ package slowest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/contrail/contrail/internal/display"
@@ -12,7 +13,7 @@ import (
 type treeTable struct {
 	*printer
 	display.Table
-	call *Call
+	call *call
 	step string // one level of indentation
 	// asides are the lines, such as events, that follow each row.
 	asides [][]aside
@@ -23,7 +24,7 @@ type aside struct {
 	text  string
 }
 
-func (p *printer) tree(c *Call) error {
+func (p *printer) tree(c *call) {
 	t := &treeTable{printer: p, call: c, step: "  ", Table: display.Table{Columns: []display.Column{
 		{Title: "start", Spare: 1}, {Title: "total"}, {Title: "self"}, {Title: "median"}, {Title: "calls"},
 		{Title: "function", Name: true}, {Title: "where", Left: true, Spare: 2},
@@ -31,18 +32,14 @@ func (p *printer) tree(c *Call) error {
 	if t.height(c.Tree, 0) > 6 {
 		t.step = " "
 	}
-	var median *Node
+	var median *node
 	if c.Median != nil && c.Median.place != c.place {
 		median = c.Median.Tree
 	}
 	t.add(c.Tree, median, 0, median != nil)
 
 	const margin = "    "
-	var b strings.Builder
-	if err := t.Write(&b, max(p.Width-len(margin), min(p.Width, 1))); err != nil {
-		return err
-	}
-	lines := strings.Split(b.String(), "\n")
+	lines := strings.Split(string(t.Append(nil, max(p.Width-len(margin), min(p.Width, 1)))), "\n")
 	fmt.Fprintln(p.w, margin+lines[0])
 	before, _, _ := strings.Cut(lines[0], "function")
 	for i, asides := range t.asides {
@@ -51,10 +48,9 @@ func (p *printer) tree(c *Call) error {
 			p.line(margin+strings.Repeat(" ", len(before))+strings.Repeat(t.step, min(a.level, 16))+"• ", a.text)
 		}
 	}
-	return nil
 }
 
-func (t *treeTable) height(n *Node, level int) int {
+func (t *treeTable) height(n *node, level int) int {
 	height := level
 	for _, child := range n.Children {
 		if t.shows(child, t.call.Tree, level+1) {
@@ -74,7 +70,7 @@ func (t *treeTable) aside(level int, text string) {
 	*last = append(*last, aside{level, text})
 }
 
-func (t *treeTable) add(n, median *Node, level int, compared bool) {
+func (t *treeTable) add(n, median *node, level int, compared bool) {
 	total, self, calls, usual := t.time(n.Total), t.time(n.Self), "", ""
 	if n.Untimed == n.Calls {
 		total, self = "?", "?"
@@ -97,7 +93,7 @@ func (t *treeTable) add(n, median *Node, level int, compared bool) {
 	}
 	t.events(n, level+1, "")
 
-	var hidden []*Node
+	var hidden []*node
 	for _, child := range n.Children {
 		if t.shows(child, t.call.Tree, level+1) {
 			t.add(child, median.child(child.Func), level+1, compared)
@@ -109,8 +105,8 @@ func (t *treeTable) add(n, median *Node, level int, compared bool) {
 }
 
 // addHidden sums up the nodes that are too short to show, if the sum is not. Their events show anyway.
-func (t *treeTable) addHidden(hidden []*Node, level int) {
-	var sum Node
+func (t *treeTable) addHidden(hidden []*node, level int) {
+	var sum node
 	for _, n := range hidden {
 		sum.Total, sum.Calls = sum.Total+n.Total, sum.Calls+n.Calls
 	}
@@ -120,7 +116,7 @@ func (t *treeTable) addHidden(hidden []*Node, level int) {
 	t.hiddenEvents(hidden, level)
 }
 
-func (t *treeTable) hiddenEvents(hidden []*Node, level int) {
+func (t *treeTable) hiddenEvents(hidden []*node, level int) {
 	for _, n := range hidden {
 		if len(n.Events) > 0 {
 			t.events(n, level, " in "+t.name(n.Func))
@@ -129,7 +125,7 @@ func (t *treeTable) hiddenEvents(hidden []*Node, level int) {
 	}
 }
 
-func (t *treeTable) marks(n *Node) string {
+func (t *treeTable) marks(n *node) string {
 	var marks []string
 	mark := func(when bool, text string) {
 		if when {
@@ -147,7 +143,7 @@ func (t *treeTable) marks(n *Node) string {
 	return " [" + strings.Join(marks, ", ") + "]"
 }
 
-func (t *treeTable) events(n *Node, level int, suffix string) {
+func (t *treeTable) events(n *node, level int, suffix string) {
 	if len(n.Args) > 0 && suffix == "" {
 		t.aside(level, fmt.Sprintf("first argument %d (%#[1]x)", n.Args[0]))
 	}
@@ -155,7 +151,7 @@ func (t *treeTable) events(n *Node, level int, suffix string) {
 	for _, e := range n.Events {
 		text := display.Fit(strings.TrimSuffix(display.EventName(e)+": "+e.Data, ": "), widestValue)
 		switch isTag := e.Kind == trace.EventTag; {
-		case isTag && n == t.call.Tree: // it stands in the heading
+		case isTag && n == t.call.Tree && slices.Contains(t.call.Tags, trace.Tag{Key: e.Name, Value: e.Data}): // it stands in the heading
 			continue
 		case shown == shownEvents && t.Share > 0:
 			more++

@@ -25,92 +25,159 @@ func ParseTag(text string) (TagPattern, error) {
 	return TagPattern{key, strings.TrimSpace(value)}, nil
 }
 
-func (p TagPattern) matches(e trace.Event) bool {
-	return e.Kind == trace.EventTag && pattern.Match(p.Key, e.Name) && pattern.Match(p.Value, strings.TrimSpace(e.Data))
+func (p TagPattern) matches(tag trace.Tag) bool {
+	return pattern.Match(p.Key, tag.Key) && pattern.Match(p.Value, strings.TrimSpace(tag.Value))
 }
 
-// tagged holds the calls that bear a query's tags.
+// openTags holds the tags of the open calls, outermost first. It has one value for
+// each call and key, since a worker's loop may tag itself anew for each job.
+type openTags struct {
+	list  []openTag
+	index map[tagSlot]int // into list
+}
+
+type tagSlot struct {
+	depth int
+	key   string
+}
+
+type openTag struct {
+	trace.Tag
+	depth int
+	since int // the seq of the first call for which it holds
+}
+
+// set takes a tag of the innermost open call, and returns the one that it replaces.
+func (o *openTags) set(n *counter, depth int, e trace.Event) (old openTag, replaced bool) {
+	tag, slot := trace.Tag{Key: e.Name, Value: e.Data}, tagSlot{depth, e.Name}
+	if i, ok := o.index[slot]; ok {
+		old, o.list[i] = o.list[i], openTag{tag, depth, n.entries}
+		return old, true
+	}
+	if o.index == nil {
+		o.index = make(map[tagSlot]int)
+	}
+	// The first value holds from the start of the call: a request's id may take some calls to work out.
+	o.index[slot], o.list = len(o.list), append(o.list, openTag{tag, depth, n.open[depth].seq})
+	return old, false
+}
+
+// pop removes the tags of the call that has ended at a depth. They are valid until the next set.
+func (o *openTags) pop(depth int) []openTag {
+	all := o.list
+	for n := len(all); n > 0 && all[n-1].depth >= depth; n-- {
+		delete(o.index, tagSlot{all[n-1].depth, all[n-1].Key})
+		o.list = all[:n-1]
+	}
+	return all[len(o.list):]
+}
+
+// tagged says where a query's tags are. Its lists are by goroutine, and in order.
 type tagged struct {
-	// outermost has, by goroutine and tag, those that lie in no other, in order of time.
-	outermost [][][]place
-	// first has, by goroutine, all that bear the first tag.
-	first []map[place]bool
+	// reach has, for each tag, the calls that set it and their callees for which it holds.
+	reach [][][]extent
+	// first has the seqs of the calls that set the first tag, and names their functions.
+	first [][]int
+	names []string
 }
 
 func findTagged(t *trace.Trace, q Query) *tagged {
-	found := &tagged{make([][][]place, len(t.Goroutines)), make([]map[place]bool, len(t.Goroutines))}
+	found := &tagged{first: make([][]int, len(t.Goroutines))}
+	for range q.Tags {
+		found.reach = append(found.reach, make([][]extent, len(t.Goroutines)))
+	}
+	var finders []*tagFinder
 	t.Walk(trace.Filter{Goroutines: q.Filter.Goroutines}, func() trace.Visitor {
-		type mark struct{ depth, tag int }
-		var marks []mark // of the open calls
-		return trace.Visitor{
-			Event: func(_ *trace.Goroutine, open int, e trace.Event) {
-				for i, p := range q.Tags {
-					if open > 0 && p.matches(e) {
-						marks = append(marks, mark{open - 1, i})
-					}
-				}
-			},
-			Exit: func(c *trace.Call) bool {
-				for n := len(marks); n > 0 && marks[n-1].depth == c.Depth; n-- {
-					found.add(placeOf(c), marks[n-1].tag, len(q.Tags))
-					marks = marks[:n-1]
-				}
-				return true
-			},
-		}
+		f := &tagFinder{patterns: q.Tags, found: found, functions: make(map[uint32]bool)}
+		finders = append(finders, f)
+		return trace.Visitor{Enter: f.enter, Exit: f.exit, Event: f.event}
 	})
+	for _, f := range finders {
+		for id := range f.functions {
+			found.names = append(found.names, t.Function(id).Name)
+		}
+	}
+	for g := range t.Goroutines {
+		slices.Sort(found.first[g])
+		for _, reach := range found.reach {
+			reach[g] = join(reach[g])
+		}
+	}
 	return found
 }
 
-func (t *tagged) add(p place, tag, tags int) {
-	g := p.Goroutine.Index
-	if t.first[g] == nil {
-		t.outermost[g], t.first[g] = make([][]place, tags), make(map[place]bool)
-	}
-	if tag == 0 {
-		t.first[g][p] = true
-	}
-	list := t.outermost[g][tag]
-	for len(list) > 0 && list[len(list)-1].Start >= p.Start {
-		list = list[:len(list)-1]
-	}
-	t.outermost[g][tag] = append(list, p)
+// A tagFinder fills in the goroutines that one core walks.
+type tagFinder struct {
+	counter
+	patterns  []TagPattern
+	found     *tagged
+	tags      openTags
+	functions map[uint32]bool
+	_         [128]byte // as in a ranker
 }
 
-// touches reports whether each tag is on c, on a call around it or on one inside it.
-func (t *tagged) touches(c *trace.Call) bool {
-	lists := t.outermost[c.Goroutine.Index]
-	for _, list := range lists {
-		nests := false
-		i := sort.Search(len(list), func(i int) bool { return list[i].End >= c.Start })
-		for ; i < len(list) && list[i].Start <= c.End && !nests; i++ {
-			p := &list[i]
-			nests = p.depth <= c.Depth && p.Start <= c.Start && c.End <= p.End || p.depth > c.Depth && c.Start <= p.Start && p.End <= c.End
+func (f *tagFinder) event(_ *trace.Goroutine, open int, e trace.Event) {
+	if open > 0 && e.Kind == trace.EventTag {
+		if old, replaced := f.tags.set(&f.counter, open-1, e); replaced {
+			f.end(old)
 		}
-		if !nests {
+	}
+}
+
+func (f *tagFinder) exit(c *trace.Call) bool {
+	for _, tag := range f.tags.pop(c.Depth) {
+		f.end(tag)
+	}
+	return true
+}
+
+// end takes a tag that holds no longer.
+func (f *tagFinder) end(tag openTag) {
+	g, seq := f.goroutine.Index, f.open[tag.depth].seq
+	for i, p := range f.patterns {
+		if !p.matches(tag.Tag) {
+			continue
+		}
+		reach := &f.found.reach[i][g]
+		if tag.since > seq {
+			*reach = append(*reach, extent{seq, seq + 1})
+		}
+		if tag.since < f.entries {
+			*reach = append(*reach, extent{tag.since, f.entries})
+		}
+		if i == 0 {
+			f.found.first[g], f.functions[f.open[tag.depth].function] = append(f.found.first[g], seq), true
+		}
+	}
+}
+
+// join sorts extents, and makes one of those that meet.
+func join(list []extent) []extent {
+	slices.SortFunc(list, func(a, b extent) int { return a.start - b.start })
+	joined := list[:0]
+	for _, e := range list {
+		if n := len(joined); n > 0 && e.start <= joined[n-1].end {
+			joined[n-1].end = max(joined[n-1].end, e.end)
+		} else {
+			joined = append(joined, e)
+		}
+	}
+	return joined
+}
+
+// touches reports whether each tag is on a call, on one around it or on one inside it.
+func (t *tagged) touches(g *trace.Goroutine, call extent) bool {
+	for _, reach := range t.reach {
+		list := reach[g.Index]
+		if i := sort.Search(len(list), func(i int) bool { return list[i].end > call.start }); i == len(list) || list[i].start >= call.end {
 			return false
 		}
 	}
-	return lists != nil
+	return true
 }
 
-// bears reports whether c itself has the first tag, and touches the others.
-func (t *tagged) bears(c *trace.Call) bool {
-	return t.first[c.Goroutine.Index][placeOf(c)] && t.touches(c)
-}
-
-// names returns the functions that bear the first tag.
-func (t *tagged) names(in *trace.Trace) []string {
-	var ids []uint32
-	for _, calls := range t.first {
-		for p := range calls {
-			ids = append(ids, p.Func)
-		}
-	}
-	slices.Sort(ids)
-	var names []string
-	for _, id := range slices.Compact(ids) {
-		names = append(names, in.Function(id).Name)
-	}
-	return names
+// bears reports whether a call itself has the first tag, and touches the others.
+func (t *tagged) bears(g *trace.Goroutine, call extent) bool {
+	_, has := slices.BinarySearch(t.first[g.Index], call.start)
+	return has && t.touches(g, call)
 }

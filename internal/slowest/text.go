@@ -25,7 +25,7 @@ type Style struct {
 	Depth int
 }
 
-func (s Style) shows(n, root *Node, level int) bool {
+func (s Style) shows(n, root *node, level int) bool {
 	// A call that lacks one end may have taken any time.
 	long := n.Untimed > 0 || n.Total >= s.MinTicks && float64(n.Total) >= s.Share*float64(root.Total)
 	return long && (s.Depth == 0 || level <= s.Depth)
@@ -41,8 +41,8 @@ const (
 	widestValue      = 200
 )
 
-// WriteText writes the calls for people.
-func (r *Result) WriteText(w io.Writer, style Style) error {
+// WriteText writes the calls for people. It leaves errors to w, which is buffered.
+func (r *Result) WriteText(w io.Writer, style Style) {
 	p := &printer{Result: r, Style: style, w: w}
 	var summed []uint32
 	for _, c := range r.Calls {
@@ -63,11 +63,8 @@ func (r *Result) WriteText(w io.Writer, style Style) error {
 			p.line("    muted ", display.Plural(len(p.muted), "function")+" at the time; self time includes calls to them")
 		}
 		fmt.Fprintln(w)
-		if err := p.tree(c); err != nil {
-			return err
-		}
+		p.tree(c)
 	}
-	return nil
 }
 
 type printer struct {
@@ -96,11 +93,11 @@ func (p *printer) summary(f *report.AccountRow) {
 	p.line("", text)
 }
 
-func (p *printer) heading(rank int, c *Call) {
-	text := fmt.Sprintf("%s took %s", p.name(c.Func), p.time(c.Ticks()))
+func (p *printer) heading(rank int, c *call) {
+	text := fmt.Sprintf("%s took %s", p.name(c.Func), p.time(c.ticks()))
 	switch c.State {
 	case trace.Running:
-		text = fmt.Sprintf("%s had not ended after %s", p.name(c.Func), p.time(c.Ticks()))
+		text = fmt.Sprintf("%s had not ended after %s", p.name(c.Func), p.time(c.ticks()))
 	case trace.Unwound:
 		text += " and ended in a panic or Goexit"
 	case trace.Partial:
@@ -110,10 +107,10 @@ func (p *printer) heading(rank int, c *Call) {
 	case m == nil || c.Stats.Count == 1 && m.place == c.place:
 	case m.place == c.place:
 		text += ", and is the median call"
-	case m.Ticks() > 0:
-		text += ", " + times(float64(c.Ticks())/float64(m.Ticks())) + " the median"
+	case m.ticks() > 0:
+		text += ", " + times(float64(c.ticks())/float64(m.ticks())) + " the median"
 	}
-	if p.isTrigger(&c.place) {
+	if p.isTrigger(c.place) {
 		text += "; it set off this snapshot"
 	}
 	p.line(fmt.Sprintf("%-4s", "#"+strconv.Itoa(rank)+" "), text)
@@ -125,7 +122,7 @@ func (p *printer) heading(rank int, c *Call) {
 	p.line("    at    ", fmt.Sprintf("%s, in %s %d", at, report.Owner(p.trace), c.Goroutine.ID))
 	var callers []string
 	for i := len(c.Callers) - 1; i >= 0 && len(callers) < shownCallers; i-- {
-		callers = append(callers, p.name(c.Callers[i].Func))
+		callers = append(callers, p.name(c.Callers[i]))
 	}
 	if more := len(c.Callers) - len(callers); more > 0 {
 		callers = append(callers, display.Count(more)+" more")
@@ -134,7 +131,7 @@ func (p *printer) heading(rank int, c *Call) {
 		p.line("    from  ", strings.Join(callers, " ← "))
 	}
 	var tags []string
-	for _, tag := range c.Tags() {
+	for _, tag := range slices.Concat(c.Tags, c.Inherited) {
 		tags = append(tags, spellTag(tag.Key, tag.Value))
 	}
 	if len(tags) > shownTags {
@@ -143,20 +140,6 @@ func (p *printer) heading(rank int, c *Call) {
 	if len(tags) > 0 {
 		p.line("    tags  ", strings.Join(tags, " "))
 	}
-}
-
-// Tags returns the call's own tags, and then those of its callers from the inside out.
-func (c *Call) Tags() []trace.Tag {
-	var tags []trace.Tag
-	for _, e := range c.Tree.Events {
-		if e.Kind == trace.EventTag {
-			tags = append(tags, trace.Tag{Key: e.Name, Value: e.Data})
-		}
-	}
-	for _, caller := range slices.Backward(c.Callers) {
-		tags = append(tags, caller.Tags...)
-	}
-	return tags
 }
 
 func spellTag(key, value string) string {
@@ -176,8 +159,8 @@ func times(ratio float64) string {
 	return display.Count(uint64(math.Round(ratio))) + "×"
 }
 
-func (p *printer) differences(c *Call) {
-	list, label := c.Differences(differenceShare), "    why   "
+func (p *printer) differences(c *call) {
+	list, label := c.differences(differenceShare), "    why   "
 	list = list[:min(len(list), shownDifferences)]
 	amounts, width := make([]string, len(list)), 0
 	for i, d := range list {
@@ -192,24 +175,24 @@ func (p *printer) differences(c *Call) {
 	}
 }
 
-func (p *printer) explain(d Difference, mutedInMedian map[uint32]bool) string {
+func (p *printer) explain(d difference, mutedInMedian map[uint32]bool) string {
 	id := d.Path[len(d.Path)-1]
 	name, caller := p.name(id), p.name(d.Path[max(len(d.Path)-2, 0)])
 	var text string
 	switch d.Kind {
-	case New:
+	case kindNew:
 		text = fmt.Sprintf("%s called %s%s, which the median call did not", caller, name, howOften(d.Node.Calls))
-	case Skipped:
+	case kindSkipped:
 		text = fmt.Sprintf("%s did not call %s, which the median call did", caller, name)
-	case More, Fewer:
+	case kindMore, kindFewer:
 		text = fmt.Sprintf("%s called %s %s, against %s in the median call", caller, name, display.Plural(d.Node.Calls, "time"), display.Count(d.Median.Calls))
-	case Slower, Faster:
+	case kindSlower, kindFaster:
 		if len(d.Path) > 1 {
 			name += ", called by " + caller + ","
 		}
 		text = fmt.Sprintf("%s took %s itself, against %s in the median call", name, p.time(d.Node.Self), p.time(d.Median.Self))
 	}
-	if d.Kind == New || d.Kind == More {
+	if d.Kind == kindNew || d.Kind == kindMore {
 		if hot := d.Node.hottest(); hot != d.Node && hot.Self > d.Node.Total/2 {
 			text += "; most of that is in " + p.name(hot.Func)
 		}

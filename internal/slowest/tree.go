@@ -1,7 +1,6 @@
 package slowest
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/contrail/contrail/internal/report"
@@ -11,14 +10,14 @@ import (
 const (
 	// maxDepth bounds a tree. Deeper calls count as their caller's self time.
 	maxDepth = 200
-	// maxEvents bounds the events and tags kept for one node.
+	// maxEvents bounds the events and tags kept for one node, and the tags kept of a call's callers.
 	maxEvents = 100
 )
 
-// A Node is all the calls of one function that its parent's calls made. The calls
-// that those made to the same function, as a recursion does, are folded in too.
+// A node sums up the calls that its parent's calls made to one function. If that
+// function calls itself directly, those calls are folded in too.
 // Times are in ticks.
-type Node struct {
+type node struct {
 	Func uint32
 	// Calls counts them. Of those, Unwound ended in a panic, Unfinished have run at
 	// least as long as Total takes them to, and Untimed lack one end and add no time.
@@ -32,18 +31,18 @@ type Node struct {
 	Events     []trace.Event
 	MoreEvents int
 	// Children is in the order of their first calls.
-	Children []*Node
+	Children []*node
 
-	byFunc map[uint32]*Node // made on demand
+	byFunc map[uint32]*node // made on demand
 }
 
 // child returns the node for a function, or nil. So it does if n is nil.
-func (n *Node) child(function uint32) *Node {
+func (n *node) child(function uint32) *node {
 	if n == nil {
 		return nil
 	}
 	if n.byFunc == nil {
-		n.byFunc = make(map[uint32]*Node, len(n.Children))
+		n.byFunc = make(map[uint32]*node, len(n.Children))
 		for _, c := range n.Children {
 			n.byFunc[c.Func] = c
 		}
@@ -51,14 +50,14 @@ func (n *Node) child(function uint32) *Node {
 	return n.byFunc[function]
 }
 
-// growTrees fills in the Callers and the Tree of each call.
-func growTrees(t *trace.Trace, calls []*Call) {
+// growTrees fills in the callers, the tags and the tree of each call.
+func growTrees(t *trace.Trace, calls []*call) {
 	if len(calls) == 0 {
 		return
 	}
 	var filter trace.Filter
-	waiting := make(map[*trace.Goroutine][]*Call)
-	slices.SortFunc(calls, func(a, b *Call) int { return cmp.Or(cmp.Compare(a.Start, b.Start), a.depth-b.depth) })
+	waiting := make(map[*trace.Goroutine][]*call)
+	slices.SortFunc(calls, func(a, b *call) int { return a.seq - b.seq })
 	for _, c := range calls {
 		waiting[c.Goroutine] = append(waiting[c.Goroutine], c)
 		filter.Goroutines = append(filter.Goroutines, c.Goroutine.ID)
@@ -71,29 +70,21 @@ func growTrees(t *trace.Trace, calls []*Call) {
 
 // A grower walks goroutines up to the end of their last chosen calls.
 type grower struct {
-	all       map[*trace.Goroutine][]*Call
-	goroutine *trace.Goroutine
-	waiting   []*Call   // not yet ended, in order of entry
-	growing   []*sprout // more than one where a median call lies in a slow one
-
-	open []uint32 // by depth
-	tags []openTag
-}
-
-type openTag struct {
-	depth int
-	trace.Tag
+	counter
+	all     map[*trace.Goroutine][]*call
+	waiting []*call   // not yet entered, in order of entry
+	growing []*sprout // outermost first: a median call may lie in a slow one
+	tags    openTags
 }
 
 func (g *grower) enter(c *trace.Call) {
 	if c.Goroutine != g.goroutine {
-		g.goroutine, g.waiting, g.tags = c.Goroutine, g.all[c.Goroutine], nil
+		g.waiting = g.all[c.Goroutine]
+		g.tags.pop(0)
 	}
-	g.open = append(g.open[:c.Depth], c.Func)
-	for i := 0; i < len(g.waiting) && g.waiting[i].Start <= c.Start; i++ {
-		if w := g.waiting[i]; w.Start == c.Start && w.depth == c.Depth && w.Func == c.Func {
-			g.growing = append(g.growing, &sprout{call: w})
-		}
+	g.counter.enter(c)
+	for ; len(g.waiting) > 0 && g.waiting[0].seq == g.open[c.Depth].seq; g.waiting = g.waiting[1:] {
+		g.growing = append(g.growing, &sprout{call: g.waiting[0]})
 	}
 	for _, s := range g.growing {
 		s.enter(c)
@@ -101,39 +92,25 @@ func (g *grower) enter(c *trace.Call) {
 }
 
 func (g *grower) exit(c *trace.Call) bool {
-	for i := len(g.growing) - 1; i >= 0; i-- {
-		s := g.growing[i]
-		if s.exit(c); s.call.depth != c.Depth {
+	g.tags.pop(c.Depth)
+	for i, s := range slices.Backward(g.growing) {
+		if s.exit(c); len(s.open) > 0 {
 			continue
 		}
-		// On a coarse clock, an empty call may begin at the same tick as the one sought.
-		if g.growing = g.growing[:i]; placeOf(c) == s.call.place {
-			g.finish(s)
+		g.growing, s.call.Tree, s.call.Tags = g.growing[:i], s.nodes[0], c.Tags()
+		for _, caller := range g.open[:c.Depth] {
+			s.call.Callers = append(s.call.Callers, caller.function)
+		}
+		for _, tag := range g.tags.list[max(len(g.tags.list)-maxEvents, 0):] {
+			s.call.Inherited = append(s.call.Inherited, tag.Tag)
 		}
 	}
-	for n := len(g.tags); n > 0 && g.tags[n-1].depth >= c.Depth; n-- {
-		g.tags = g.tags[:n-1]
-	}
-	return len(g.waiting) > 0
-}
-
-func (g *grower) finish(s *sprout) {
-	c := s.call
-	c.Tree, c.Callers = s.nodes[0], make([]Caller, c.depth)
-	for depth := range c.Callers {
-		c.Callers[depth].Func = g.open[depth]
-	}
-	for _, tag := range g.tags {
-		if tag.depth < c.depth && len(c.Callers[tag.depth].Tags) < maxEvents {
-			c.Callers[tag.depth].Tags = append(c.Callers[tag.depth].Tags, tag.Tag)
-		}
-	}
-	g.waiting = slices.DeleteFunc(g.waiting, func(w *Call) bool { return w == c })
+	return len(g.waiting)+len(g.growing) > 0
 }
 
 func (g *grower) event(_ *trace.Goroutine, open int, e trace.Event) {
 	if open > 0 && e.Kind == trace.EventTag {
-		g.tags = append(g.tags, openTag{open - 1, trace.Tag{Key: e.Name, Value: e.Data}})
+		g.tags.set(&g.counter, open-1, e)
 	}
 	for _, s := range g.growing {
 		if n := s.nodes[s.open[len(s.open)-1].path]; len(n.Events) < maxEvents {
@@ -146,9 +123,9 @@ func (g *grower) event(_ *trace.Goroutine, open int, e trace.Event) {
 
 // A sprout is the tree of a call that is being walked.
 type sprout struct {
-	call  *Call
+	call  *call
 	paths report.Tree
-	nodes []*Node // by path
+	nodes []*node // by path
 	open  []frame
 }
 
@@ -170,7 +147,7 @@ func (s *sprout) enter(c *trace.Call) {
 	}
 	path := s.paths.Child(caller.path, c.Func)
 	if path == len(s.nodes) {
-		s.nodes = append(s.nodes, &Node{Func: c.Func, Start: c.Start, Args: c.Args()})
+		s.nodes = append(s.nodes, &node{Func: c.Func, Start: c.Start, Args: c.Args()})
 		if path > 0 {
 			s.nodes[caller.path].Children = append(s.nodes[caller.path].Children, s.nodes[path])
 		}
