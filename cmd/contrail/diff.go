@@ -82,7 +82,7 @@ func (f *diffFlags) run(cmd *cobra.Command, args []string) error {
 			f.top = 10
 		}
 		width := f.width(cmd)
-		err := result.WriteText(w, int(f.top), width)
+		result.WriteText(w, int(f.top), width)
 		gap := "\n"
 		for i, s := range opened {
 			lines := s.lacks(&sides[i].Coverage)
@@ -94,6 +94,6 @@ func (f *diffFlags) run(cmd *cobra.Command, args []string) error {
 				gap = ""
 			}
 		}
-		return err
+		return nil
 	})
 }

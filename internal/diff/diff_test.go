@@ -97,10 +97,10 @@ func TestBlamesTheCauseAlone(t *testing.T) {
 	} {
 		after := usual(2)
 		c.change(&after)
-		changes := slices.DeleteFunc(compare(usual(1).trace(t), after.trace(t)).Changes, func(c Change) bool { return !c.Clear })
+		changes := slices.DeleteFunc(compare(usual(1).trace(t), after.trace(t)).changes, func(c change) bool { return !c.Clear })
 		var got []string
-		for _, change := range changes {
-			got = append(got, fmt.Sprintf("%s %+.0fµs: %s", change.Name, change.Added/1e3/float64(after.requests), change.explain()))
+		for _, found := range changes {
+			got = append(got, fmt.Sprintf("%s %+.0fµs: %s", found.Name, found.Added/1e3/float64(after.requests), found.explain()))
 		}
 		switch {
 		case c.function == "" && len(changes) == 0:
@@ -114,7 +114,7 @@ func TestBlamesTheCauseAlone(t *testing.T) {
 func TestOneCallIsNeverClear(t *testing.T) {
 	a, b := usual(1), usual(2)
 	a.requests, b.requests, b.handleTime = 1, 1, 5000
-	if got := compare(a.trace(t), b.trace(t)).Changes; len(got) == 0 || got[0].Name != "handle" || got[0].Clear {
+	if got := compare(a.trace(t), b.trace(t)).changes; len(got) == 0 || got[0].Name != "handle" || got[0].Clear {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -123,11 +123,25 @@ func TestFunctionsOfOneSide(t *testing.T) {
 	b := usual(2)
 	b.inlined = true
 	before, after := usual(1).trace(t), b.trace(t)
-	if r := compare(before, after); len(r.New) != 0 || len(r.Gone) != 1 || r.Gone[0].Name != "query" || r.Gone[0].Calls != 400 {
-		t.Errorf("new %+v, gone %+v", r.New, r.Gone)
+	if r := compare(before, after); len(r.fresh) != 0 || len(r.gone) != 1 || r.gone[0].Name != "query" || r.gone[0].Calls != 400 {
+		t.Errorf("new %+v, gone %+v", r.fresh, r.gone)
 	}
-	if r := compare(after, before); len(r.Gone) != 0 || len(r.New) != 1 {
-		t.Errorf("the other way: new %+v, gone %+v", r.New, r.Gone)
+	if r := compare(after, before); len(r.gone) != 0 || len(r.fresh) != 1 {
+		t.Errorf("the other way: new %+v, gone %+v", r.fresh, r.gone)
+	}
+}
+
+// A call that was running in the range counts whole, and so do its callees.
+func TestARangeThatCutsCallsKeepsTheirCallees(t *testing.T) {
+	v := usual(1)
+	v.requests = 1
+	tr := v.trace(t)
+	const micro = 1000
+	for _, f := range []trace.Filter{{To: 50 * micro}, {From: 260 * micro}} {
+		r := Compare(Measure(tr, trace.Filter{}, nil), Measure(tr, f, nil))
+		if i := slices.IndexFunc(r.changes, func(c change) bool { return c.Name == "handle" }); i >= 0 || r.shared < 2 {
+			t.Errorf("%+v: of %d functions, these changed: %+v", f, r.shared, r.changes)
+		}
 	}
 }
 
@@ -138,7 +152,7 @@ func TestATraceEqualsItself(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if r := compare(tr, tr); r.Shared == 0 || len(r.Changes)+len(r.New)+len(r.Gone) > 0 {
+		if r := compare(tr, tr); r.shared == 0 || len(r.changes)+len(r.fresh)+len(r.gone) > 0 {
 			t.Errorf("seed %d: %+v", seed, r)
 		}
 	}

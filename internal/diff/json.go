@@ -56,15 +56,15 @@ func (r *Report) WriteJSON(w io.Writer, top int) error {
 		top = math.MaxInt
 	}
 	return report.WriteJSON(w, jsonReport{
-		A: r.Before.source(), B: r.After.source(), Changes: changesJSON(r.Changes, top), Muted: changesJSON(r.Muted, top),
-		OnlyA: loneJSON(r.Gone, top), OnlyB: loneJSON(r.New, top),
+		A: r.before.source(), B: r.after.source(), Changes: changesJSON(r.changes, top), Muted: changesJSON(r.muted, top),
+		OnlyA: loneJSON(r.gone, top), OnlyB: loneJSON(r.fresh, top),
 	})
 }
 
-func changesJSON(list []Change, top int) []jsonChange {
+func changesJSON(list []change, top int) []jsonChange {
 	out := []jsonChange{}
 	for _, c := range list[:min(len(list), top)] {
-		change := jsonChange{
+		item := jsonChange{
 			Function: c.Name, File: c.File, Line: c.Line, Added: math.Round(c.Added), Clear: c.Clear,
 			A: c.Before.json(), B: c.After.json(), Under: c.Under,
 		}
@@ -75,20 +75,20 @@ func changesJSON(list []Change, top int) []jsonChange {
 			} else if cause.Callee == "" {
 				kind = "self_ns"
 			}
-			change.Causes = append(change.Causes, jsonCause{kind, cause.Callee, cause.Before, cause.After, math.Round(cause.Added), cause.WithMuted})
+			item.Causes = append(item.Causes, jsonCause{kind, cause.Callee, cause.Before, cause.After, math.Round(cause.Added), cause.WithMuted})
 		}
-		out = append(out, change)
+		out = append(out, item)
 	}
 	return out
 }
 
 func (s *Side) source() report.Source { return report.NewSource(s.trace, s.filter, &s.Coverage) }
 
-func (f Figures) json() jsonFigures {
+func (f figures) json() jsonFigures {
 	return jsonFigures{f.Calls, math.Round(f.Mean), math.Round(f.Median), math.Round(f.P99)}
 }
 
-func loneJSON(list []Lone, top int) []jsonLone {
+func loneJSON(list []lone, top int) []jsonLone {
 	out := []jsonLone{}
 	for _, f := range list[:min(len(list), top)] {
 		out = append(out, jsonLone{f.Name, f.Calls, math.Round(f.Total)})

@@ -54,9 +54,9 @@ func roughExp(log float64) float64 {
 }
 
 // judge works out how a function changed. If some causes are clear, it goes by those alone.
-func judge(a, b *function) (_ Change, changed bool) {
-	var certain, doubtful []Cause
-	weigh := func(cause Cause, isClear bool) {
+func judge(a, b *function) (_ change, changed bool) {
+	var certain, doubtful []cause
+	weigh := func(cause cause, isClear bool) {
 		if isClear {
 			certain = append(certain, cause)
 		} else {
@@ -75,7 +75,7 @@ func judge(a, b *function) (_ Change, changed bool) {
 				priced = edgeB
 			}
 			added := more * priced.total / priced.calls.values * b.outer
-			weigh(Cause{Callee: name, Before: callsA.mean, After: callsB.mean, Added: added}, callsA.differs(callsB))
+			weigh(cause{Callee: name, Before: callsA.mean, After: callsB.mean, Added: added}, callsA.differs(callsB))
 		}
 	}
 	if self, isClear := judgeSelf(a, b); timeMoved(self.Before, self.After) {
@@ -91,33 +91,33 @@ func judge(a, b *function) (_ Change, changed bool) {
 
 // judgeSelf compares self times. A few calls that the scheduler held up can swamp
 // the mean, so if that is not clear it tries a figure that they hardly move.
-func judgeSelf(a, b *function) (_ Cause, isClear bool) {
+func judgeSelf(a, b *function) (_ cause, isClear bool) {
 	meanA, meanB := a.self.over(a.outer), b.self.over(b.outer)
-	means := Cause{Before: meanA.mean, After: meanB.mean}
+	means := cause{Before: meanA.mean, After: meanB.mean}
 	if meanA.differs(meanB) {
 		return means, true
 	}
 	logA, logB := a.logSelf.over(a.calls), b.logSelf.over(b.calls)
-	typical := Cause{Before: roughExp(logA.mean) * a.calls / a.outer, After: roughExp(logB.mean) * b.calls / b.outer, Typical: true}
+	typical := cause{Before: roughExp(logA.mean) * a.calls / a.outer, After: roughExp(logB.mean) * b.calls / b.outer, Typical: true}
 	if logA.differs(logB) && timeMoved(typical.Before, typical.After) {
 		return typical, true
 	}
 	return means, false
 }
 
-func newChange(a, b *function, causes []Cause) (_ Change, changed bool) {
-	c := Change{Function: b.Function, Before: a.figures(), After: b.figures(), Causes: causes}
+func newChange(a, b *function, causes []cause) (_ change, changed bool) {
+	c := change{Function: b.Function, Before: a.figures(), After: b.figures(), Causes: causes}
 	for _, cause := range causes {
 		c.Added += cause.Added
 	}
-	slices.SortStableFunc(c.Causes, func(x, y Cause) int { return cmp.Compare(y.Added*c.Added, x.Added*c.Added) })
+	slices.SortStableFunc(c.Causes, func(x, y cause) int { return cmp.Compare(y.Added*c.Added, x.Added*c.Added) })
 	return c, math.Abs(c.Added)/b.outer >= max(leastOfMedian*a.median, leastNanos)
 }
 
 // judgeMuted reports whether the recorded calls of a muted function got much
 // slower, callees and all. That may tell which part of a caller's change is whose.
-func judgeMuted(a, b *function) (_ Change, slower bool) {
+func judgeMuted(a, b *function) (_ change, slower bool) {
 	const enoughCalls, enoughGrowth = 20, 1.5
-	c := Change{Function: b.Function, Before: a.figures(), After: b.figures(), Added: (b.median - a.median) * b.calls}
+	c := change{Function: b.Function, Before: a.figures(), After: b.figures(), Added: (b.median - a.median) * b.calls}
 	return c, min(a.calls, b.calls) >= enoughCalls && b.median >= enoughGrowth*a.median+leastNanos
 }

@@ -14,18 +14,19 @@ import (
 
 // WriteText writes the report for people, within width columns unless that is 0.
 // It shows top of the functions that got slower and fewer of the rest, or all if top is 0.
-func (r *Report) WriteText(w io.Writer, top, width int) error {
+// It leaves errors to w, which is buffered.
+func (r *Report) WriteText(w io.Writer, top, width int) {
 	p := &printer{w: w, width: width}
-	p.line("", "A  "+report.Window(r.Before.trace), "   ")
-	p.line("", "B  "+report.Window(r.After.trace), "   ")
+	p.line("", "A  "+report.Window(r.before.trace), "   ")
+	p.line("", "B  "+report.Window(r.after.trace), "   ")
 
 	floor := 0.0
 	if top > 0 {
 		floor = r.floor()
 	}
-	isSmall := func(c Change) bool { return math.Abs(c.Added) < floor }
-	var slower, doubtful, faster []Change
-	for _, c := range r.Changes {
+	isSmall := func(c change) bool { return math.Abs(c.Added) < floor }
+	var slower, doubtful, faster []change
+	for _, c := range r.changes {
 		switch {
 		case isSmall(c):
 		case c.Added > 0 && c.Clear:
@@ -40,30 +41,28 @@ func (r *Report) WriteText(w io.Writer, top, width int) error {
 	few := (top + 3) / 4
 	if len(slower) == 0 {
 		fmt.Fprintln(w)
-		p.line("", "Nothing is clearly slower in B, of "+display.Plural(r.Shared, "function")+" in both.", "")
+		p.line("", "Nothing is clearly slower in B, of "+display.Plural(r.shared, "function")+" in both.", "")
 	}
 	p.changes("Slower in B, by the time that each change added", slower, top)
-	p.changes("Slower by their medians, but muted, so counted in their callers", slices.DeleteFunc(slices.Clone(r.Muted), isSmall), few)
+	p.changes("Slower by their medians, but muted, so counted in their callers", slices.DeleteFunc(slices.Clone(r.muted), isSmall), few)
 	p.changes("Perhaps slower: the calls are too few or too uneven to tell", doubtful, few)
 	p.changes("Faster in B", faster, few)
-	p.lone("Only in B", r.New, few, floor)
-	p.lone("Only in A", r.Gone, few, floor)
-	return p.err
+	p.lone("Only in B", r.fresh, few, floor)
+	p.lone("Only in A", r.gone, few, floor)
 }
 
 // floor returns the time below which a row would only distract: a hundredth of the worst slowdown.
 func (r *Report) floor() float64 {
-	if len(r.Changes) == 0 {
+	if len(r.changes) == 0 {
 		return 0
 	}
-	worst := slices.IndexFunc(r.Changes, func(c Change) bool { return c.Clear && c.Added > 0 })
-	return max(r.Changes[max(worst, 0)].Added/100, 0)
+	worst := slices.IndexFunc(r.changes, func(c change) bool { return c.Clear && c.Added > 0 })
+	return max(r.changes[max(worst, 0)].Added/100, 0)
 }
 
 type printer struct {
 	w     io.Writer
 	width int
-	err   error
 }
 
 func (p *printer) line(margin, text, indent string) {
@@ -86,7 +85,7 @@ func (p *printer) section(title string, n, top int) int {
 
 func nanos(ns float64) string { return display.Seconds(ns / 1e9) }
 
-func (p *printer) changes(title string, list []Change, top int) {
+func (p *printer) changes(title string, list []change, top int) {
 	if list = list[:p.section(title, len(list), top)]; len(list) == 0 {
 		return
 	}
@@ -102,9 +101,7 @@ func (p *printer) changes(title string, list []Change, top int) {
 		table.Add(added, display.Count(c.Before.Calls)+"→"+display.Count(c.After.Calls), nanos(c.Before.Median)+"→"+nanos(c.After.Median),
 			nanos(c.Before.P99)+"→"+nanos(c.After.P99), c.Name, display.Position(c.Function))
 	}
-	var b strings.Builder
-	_ = table.Write(&b, p.width) // a Builder cannot fail
-	lines := strings.Split(b.String(), "\n")
+	lines := strings.Split(string(table.Append(nil, p.width)), "\n")
 	fmt.Fprintln(p.w, lines[0])
 	margin := strings.Repeat(" ", strings.Index(lines[0], "added")+len("added  "))
 	for i, c := range list {
@@ -115,7 +112,7 @@ func (p *printer) changes(title string, list []Change, top int) {
 }
 
 // explain tells the main causes.
-func (c *Change) explain() string {
+func (c *change) explain() string {
 	var parts []string
 	for i, cause := range c.Causes {
 		if i > 0 && (i == 3 || cause.Added/c.Added < 0.2) {
@@ -138,7 +135,7 @@ func (c *Change) explain() string {
 	return strings.Join(parts, "; ")
 }
 
-func (c *Change) explainSelf(cause Cause) string {
+func (c *change) explainSelf(cause cause) string {
 	text := "self time"
 	if cause.Typical {
 		text = "typical self time"
@@ -171,8 +168,8 @@ func rate(v float64) string {
 	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }
 
-func (p *printer) lone(title string, list []Lone, top int, floor float64) {
-	list = slices.DeleteFunc(slices.Clone(list), func(f Lone) bool { return f.Total < floor })
+func (p *printer) lone(title string, list []lone, top int, floor float64) {
+	list = slices.DeleteFunc(slices.Clone(list), func(f lone) bool { return f.Total < floor })
 	if list = list[:p.section(title, len(list), top)]; len(list) == 0 {
 		return
 	}
@@ -180,5 +177,5 @@ func (p *printer) lone(title string, list []Lone, top int, floor float64) {
 	for _, f := range list {
 		table.Add(nanos(f.Total), display.Count(f.Calls), f.Name, display.Position(f.Function))
 	}
-	p.err = table.Write(p.w, p.width)
+	fmt.Fprintf(p.w, "%s", table.Append(nil, p.width))
 }
