@@ -94,6 +94,23 @@ func TestWaysToNameACall(t *testing.T) {
 	}
 }
 
+func TestAGenericFunctionIsNamedAsInTheFilter(t *testing.T) {
+	const ms = 1_000_000
+	// A looser pattern would fit the second, which is slower.
+	o := tracetest.NewOwn(records.Info{End: 200 * ms, WallNanos: 1e18}, "main.Map[...]", "main.MapKeys", "main.(*List[...]).Push")
+	o.Goroutine(1).Enter(1, 0).Exit(1, 20*ms).Enter(2, 20*ms).Exit(2, 100*ms).Enter(3, 100*ms).Exit(3, 120*ms)
+	path := tracetest.File(t, "generic.xray", o.Bytes(t))
+	for pattern, want := range map[string]string{
+		"main.Map": "main.Map[...]", "main.Map[...]": "main.Map[...]", "*.Map": "main.Map[...]", "main.(*List).Push": "main.(*List[...]).Push",
+	} {
+		for _, command := range [][]string{{"account", "--match"}, {"slowest"}, {"export", "--dry-run", "--match"}} {
+			if got := contrail(t, append(command, pattern, path)...); !strings.Contains(got, want) || strings.Contains(got, "MapKeys") {
+				t.Errorf("%s %s: want %s alone in\n%s", command[0], pattern, want, got)
+			}
+		}
+	}
+}
+
 func TestInvestigationsThatFindNothing(t *testing.T) {
 	try := withOrders(t)
 	for line, want := range map[string]string{

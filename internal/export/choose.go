@@ -15,8 +15,8 @@ import (
 	"github.com/contrail/contrail/trace"
 )
 
-// DefaultMin is the length from which a call is slow, unless a trigger set a lower limit.
-const DefaultMin = 10 * time.Millisecond
+// defaultMin is the length from which a call is slow, unless a trigger set a lower limit.
+const defaultMin = 10 * time.Millisecond
 
 // mostCalls bounds the slow calls that one core keeps. Past it, the bar is raised.
 const mostCalls = 1 << 18
@@ -25,7 +25,7 @@ const mostCalls = 1 << 18
 type Selection struct {
 	// Filter's Match keeps the calls of its functions with all that they call.
 	Filter trace.Filter
-	// Min is the shortest. If it is negative, DefaultMin applies.
+	// Min is the shortest. If it is negative, it is 10 ms or a trigger's lower limit.
 	Min time.Duration
 	// Limit is the most spans to make of one trace.
 	Limit int
@@ -39,11 +39,12 @@ type call struct {
 
 	caller *call
 	// context is that of its own first tag, or else the one in force around it.
-	context            *traceContext
+	context *traceContext
+	// matched is set if the filter names it or a caller, and inTrigger if it or a caller set off the snapshot.
 	matched, inTrigger bool
 	isTrigger          bool
 
-	// At most one of these is set: it is a span now, or was one before.
+	// A chosen call becomes a span now, and a known one did before.
 	chosen, known bool
 	traceID       traceID
 }
@@ -64,7 +65,7 @@ type choice struct {
 // choose picks the calls that are not among those sent, and gives them their ids.
 func choose(t *trace.Trace, s Selection, sent map[spanID]sentCall) *choice {
 	if trigger := t.Info.Trigger; s.Min < 0 {
-		if s.Min = DefaultMin; trigger.Function != "" {
+		if s.Min = defaultMin; trigger.Function != "" {
 			s.Min = min(s.Min, trigger.Limit)
 		}
 	}
@@ -72,7 +73,10 @@ func choose(t *trace.Trace, s Selection, sent map[spanID]sentCall) *choice {
 	c := &choice{calls: calls, min: max(s.Min, t.Duration(floor).Round(time.Microsecond))}
 	var fresh []*call
 	for i, call := range calls {
-		call.place(t, s, calls[max(i-1, 0):i])
+		if i > 0 {
+			call.findCaller(calls[i-1])
+		}
+		call.inherit(t, s)
 		before, known := sent[call.id]
 		switch {
 		case known:
@@ -142,7 +146,7 @@ func (k *collector) exit(c *trace.Call) bool {
 	if c.Ticks() >= k.floor {
 		k.calls = append(k.calls, &call{Call: *c, contexts: slices.Clone(k.contexts[own:])})
 		for len(k.calls) > mostCalls {
-			k.floor += min(k.floor, math.MaxUint64-k.floor-1) + 1
+			k.floor += min(k.floor, math.MaxUint64-k.floor-1) + 1 // about twice as high, without overflow
 			k.calls = slices.DeleteFunc(k.calls, func(c *call) bool { return c.Ticks() < k.floor || k.floor == math.MaxUint64 })
 		}
 	}
@@ -152,13 +156,18 @@ func (k *collector) exit(c *trace.Call) bool {
 	return true
 }
 
-// place finds c's caller, from the call before it if there is one, and works out what c inherits.
-func (c *call) place(t *trace.Trace, s Selection, before []*call) {
-	if len(before) > 0 && before[0].Goroutine == c.Goroutine {
-		for c.caller = before[0]; c.caller != nil && c.caller.Depth >= c.Depth; {
-			c.caller = c.caller.caller
-		}
+// findCaller looks for c's caller among the call entered before it and that one's callers.
+func (c *call) findCaller(before *call) {
+	if before.Goroutine != c.Goroutine {
+		return
 	}
+	for c.caller = before; c.caller != nil && c.caller.Depth >= c.Depth; {
+		c.caller = c.caller.caller
+	}
+}
+
+// inherit gives c its ids, and what follows from its caller.
+func (c *call) inherit(t *trace.Trace, s Selection) {
 	name, info := t.Function(c.Func).Name, t.Info
 	c.isTrigger = info.Trigger.Goroutine == c.Goroutine.ID && info.Trigger.Start == c.Start && info.Trigger.Function == name
 	c.matched, c.inTrigger = len(s.Filter.Match) == 0 || pattern.MatchFunction(s.Filter.Match, name), c.isTrigger

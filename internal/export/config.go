@@ -68,6 +68,14 @@ func ReadConfig(getenv func(string) string, endpoint, protocol string) (*Config,
 	return c, e.err
 }
 
+// Receiver names the endpoint, without the parts of its URL that may hold a secret.
+func (c *Config) Receiver() string {
+	if c.Protocol == GRPC {
+		return c.URL.Scheme + "://" + c.URL.Host
+	}
+	return c.URL.Scheme + "://" + c.URL.Host + c.URL.Path
+}
+
 // An environment reads variables, and keeps the first complaint about one.
 type environment struct {
 	getenv func(string) string

@@ -1,10 +1,6 @@
 package export
 
-import (
-	"errors"
-
-	"google.golang.org/protobuf/encoding/protowire"
-)
+import "google.golang.org/protobuf/encoding/protowire"
 
 // A message is a protocol buffer in its wire form. The field numbers in this file
 // are those of opentelemetry-proto's trace.proto, common.proto and trace_service.proto.
@@ -75,12 +71,13 @@ func (v value) encode() (m message) {
 	return m
 }
 
-// field returns the value of a field that is a number, text or a message. Either is empty if it is not there.
-func (m message) field(want protowire.Number) (number uint64, inner message, err error) {
+// field returns the value of a field that is a number, text or a message. Either is empty if it is not
+// there, or if m is no protocol buffer.
+func (m message) field(want protowire.Number) (number uint64, inner message) {
 	for len(m) > 0 {
 		field, kind, size := protowire.ConsumeField(m)
 		if size < 0 {
-			return 0, nil, errors.New("not a protocol buffer")
+			return 0, nil
 		}
 		_, _, tag := protowire.ConsumeTag(m)
 		if field == want && kind == protowire.VarintType {
@@ -90,5 +87,5 @@ func (m message) field(want protowire.Number) (number uint64, inner message, err
 		}
 		m = m[size:]
 	}
-	return number, inner, nil
+	return number, inner
 }

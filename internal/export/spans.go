@@ -13,29 +13,13 @@ import (
 	"github.com/contrail/contrail/trace"
 )
 
-const (
-	// batchBytes keeps a request well under the 4 MiB that gRPC receivers take.
-	batchBytes = 1 << 20
-	// shownCallees is how many of a span's callees its summary names.
-	shownCallees = 5
-)
+// batchBytes keeps a request well under the 4 MiB that gRPC receivers take.
+const batchBytes = 1 << 20
 
 // A batch is one request, in OTLP's JSON form.
 type batch struct {
 	spans int
 	data  []byte
-}
-
-// A draft is a span while the calls inside it are being walked.
-type draft struct {
-	*call
-	span    *span // nil if the call was sent before
-	callees map[uint32]*callee
-}
-
-type callee struct {
-	function     uint32
-	calls, ticks uint64
 }
 
 // A speller turns the chosen calls of a trace into spans.
@@ -44,6 +28,7 @@ type speller struct {
 	trace *trace.Trace
 }
 
+// batches returns the requests for a choice, and halves any that is too large.
 func (s speller) batches(c *choice) ([]batch, error) {
 	var batches []batch
 	resource, spans := s.resource(), s.spans(c)
@@ -94,11 +79,12 @@ func (s speller) spans(c *choice) []*span {
 	return spans
 }
 
-// begin makes a call's span, without what lies inside the call. Its callers' come first.
+// begin makes a call's span, without what lies inside the call. Its callers'
+// spans must have been begun, since it takes its trace id from them.
 func (s speller) begin(c *call) *span {
 	f := s.trace.Function(c.Func)
 	out := &span{
-		SpanID: c.id, Name: s.valid(f.Name), Kind: kindInternal, Flags: flagSampled | flagKnowsRemote,
+		SpanID: c.id, Name: valid(f.Name), Kind: kindInternal, Flags: flagSampled | flagKnowsRemote,
 		Start: s.unixNanos(c.Start), End: s.unixNanos(c.End),
 	}
 	parent := c.caller
@@ -106,7 +92,7 @@ func (s speller) begin(c *call) *span {
 		parent = parent.caller
 	}
 	if context := c.context; context != nil {
-		c.traceID, out.ParentSpanID, out.TraceState = context.trace, context.span, s.valid(context.state)
+		c.traceID, out.ParentSpanID, out.TraceState = context.trace, context.span, valid(context.state)
 		out.Flags = uint32(context.flags) | flagSampled | flagKnowsRemote | flagRemoteParent
 	}
 	if parent != nil && (c.context == nil || parent.context != nil && parent.context.trace == c.context.trace && parent.context.span == c.context.span) {
@@ -157,107 +143,13 @@ func (s speller) unixNanos(tick uint64) uint64 {
 }
 
 // valid makes text UTF-8, without which a receiver refuses the whole batch.
-func (speller) valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 func (s speller) text(key, text string) attribute {
-	if text = s.valid(text); len(text) > s.ValueLength {
+	if text = valid(text); len(text) > s.ValueLength {
 		text = fmt.Sprintf("%.*s", s.ValueLength, text) // which counts characters
 	}
-	return attribute{s.valid(key), value{String: &text}}
+	return attribute{valid(key), value{String: &text}}
 }
 
 func number(key string, n int64) attribute { return attribute{key, value{Int: &n}} }
-
-// A filler walks goroutines again, and gives each span its tags, its events and
-// a summary of its callees. What a shorter call wrote goes to the span around it.
-type filler struct {
-	speller
-	all       map[*trace.Goroutine][]*draft
-	goroutine *trace.Goroutine
-	drafts    []*draft // the goroutine's, in order of entry
-	next      int
-	open      []*draft
-}
-
-func (f *filler) enter(c *trace.Call) {
-	if c.Goroutine != f.goroutine {
-		f.goroutine, f.drafts, f.next = c.Goroutine, f.all[c.Goroutine], 0
-	}
-	if f.next < len(f.drafts) {
-		if d := f.drafts[f.next]; d.Start == c.Start && d.Depth == c.Depth && d.Func == c.Func {
-			f.open, f.next = append(f.open, d), f.next+1
-		}
-	}
-}
-
-func (f *filler) exit(c *trace.Call) bool {
-	if n := len(f.open); n > 0 && f.open[n-1].Depth == c.Depth {
-		if d := f.open[n-1]; d.End != c.End {
-			f.next-- // that was an empty call at the same tick
-		} else if d.span != nil {
-			f.summarize(d)
-		}
-		f.open = f.open[:n-1]
-	}
-	if n := len(f.open); n > 0 && c.State.Complete() {
-		if d := f.open[n-1]; d.Depth+1 == c.Depth && d.span != nil {
-			sum := d.callees[c.Func]
-			if sum == nil {
-				sum = &callee{function: c.Func}
-				d.callees[c.Func] = sum
-			}
-			sum.calls, sum.ticks = sum.calls+1, sum.ticks+c.Ticks()
-		}
-	}
-	return len(f.open) > 0 || f.next < len(f.drafts)
-}
-
-// summarize names the callees that took the most time. A thousand quick queries
-// are no spans, and would otherwise leave a slow request with no explanation.
-func (f *filler) summarize(d *draft) {
-	callees := slices.SortedFunc(maps.Values(d.callees), func(a, b *callee) int {
-		return cmp.Or(cmp.Compare(b.ticks, a.ticks), cmp.Compare(a.function, b.function))
-	})
-	var list array
-	for _, c := range callees[:min(len(callees), shownCallees)] {
-		text := fmt.Sprintf("%s in %s of %s", display.Ticks(f.trace, c.ticks), display.Plural(c.calls, "call"), f.trace.Function(c.function).Name)
-		list.Values = append(list.Values, f.text("", text).Value)
-	}
-	if len(list.Values) > 0 {
-		f.set(d.span, attribute{"contrail.callees", value{Array: &list}})
-	}
-	if over := len(d.span.Attributes) - f.Attributes; over > 0 {
-		d.span.Attributes, d.span.DroppedAttributes = d.span.Attributes[:f.Attributes], d.span.DroppedAttributes+uint64(over)
-	}
-}
-
-// set adds an attribute, or replaces the one with its key.
-func (f *filler) set(s *span, a attribute) {
-	if i := slices.IndexFunc(s.Attributes, func(b attribute) bool { return b.Key == a.Key }); i >= 0 {
-		s.Attributes[i] = a
-	} else if len(s.Attributes) < f.Attributes {
-		s.Attributes = append(s.Attributes, a)
-	} else {
-		s.DroppedAttributes++
-	}
-}
-
-func (f *filler) event(_ *trace.Goroutine, _ int, e trace.Event) {
-	if len(f.open) == 0 || f.open[len(f.open)-1].span == nil {
-		return
-	}
-	switch s := f.open[len(f.open)-1].span; {
-	case e.Kind == trace.EventTag:
-		if e.Name != "" {
-			f.set(s, f.text(e.Name, e.Data))
-		}
-	case len(s.Events) < f.Events:
-		out := event{Time: f.unixNanos(e.Time), Name: f.valid(display.EventName(e))}
-		if e.Data != "" {
-			out.Attributes = []attribute{f.text("data", e.Data)}
-		}
-		s.Events = append(s.Events, out)
-	default:
-		s.DroppedEvents++
-	}
-}
