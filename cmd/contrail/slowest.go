@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/contrail/contrail/internal/display"
+	"github.com/contrail/contrail/internal/origin"
 	"github.com/contrail/contrail/internal/pattern"
 	"github.com/contrail/contrail/internal/report"
 	"github.com/contrail/contrail/internal/slowest"
@@ -170,9 +171,7 @@ func suggestFunctions(s *selection) string {
 		return "; there is no complete call in " + report.Window(s.Trace)
 	}
 	// The program's own functions say more than the libraries' that they call.
-	isOwn := func(r report.AccountRow) bool {
-		return strings.HasPrefix(r.Name, "main.") || s.Info != nil && s.Info.Module != "" && strings.HasPrefix(r.Name, s.Info.Module)
-	}
+	isOwn := func(r report.AccountRow) bool { return origin.IsOwn(s.Info, r.Name) }
 	if slices.ContainsFunc(rows, isOwn) {
 		rows = slices.DeleteFunc(rows, func(r report.AccountRow) bool { return !isOwn(r) })
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/contrail/contrail/internal/display"
 	"github.com/contrail/contrail/internal/launch"
+	"github.com/contrail/contrail/internal/origin"
 	"github.com/contrail/contrail/internal/report"
 	"github.com/contrail/contrail/records"
 	"github.com/contrail/contrail/trace"
@@ -74,7 +75,7 @@ func openProcess(p launch.Process) (*trace.Trace, error) {
 	})...)
 }
 
-// argument returns what names t to a reading command.
+// argument returns the path that a user would give a command to read t.
 func argument(t *trace.Trace) string {
 	if len(t.Files) > 1 {
 		return filepath.Dir(t.Files[0])
@@ -93,8 +94,8 @@ func writeSummary(w io.Writer, p launch.Process) error {
 	account := report.NewAccount(t, s.filter, false)
 	account.Sort("sum", true)
 	// The user's own functions say more than the library's beneath them.
-	own := slices.DeleteFunc(slices.Clone(account.Rows), func(r report.AccountRow) bool { return !isOwn(t, r.Name) })
-	account.Rows = append(own, slices.DeleteFunc(account.Rows, func(r report.AccountRow) bool { return isOwn(t, r.Name) })...)
+	own := slices.DeleteFunc(slices.Clone(account.Rows), func(r report.AccountRow) bool { return !origin.IsOwn(t.Info, r.Name) })
+	account.Rows = append(own, slices.DeleteFunc(account.Rows, func(r report.AccountRow) bool { return origin.IsOwn(t.Info, r.Name) })...)
 	if err := account.WriteText(w, min(cmp.Or(len(own), summaryFunctions), summaryFunctions), width, ""); err != nil {
 		return err
 	}
@@ -102,19 +103,6 @@ func writeSummary(w io.Writer, p launch.Process) error {
 	writeAdvice(w, t.Lacks.Overwritten > 0, len(t.Lacks.Muted) > 0)
 	fmt.Fprintf(w, "\ncontrail: trace in %s\n", display.Safe(argument(t)))
 	return nil
-}
-
-// isOwn reports whether a function is of the program's main module or, in a test
-// of another package, of a package with that name.
-func isOwn(t *trace.Trace, function string) bool {
-	if t.Info == nil {
-		return false
-	}
-	tested, isTest := strings.CutSuffix(t.Info.Program, ".test")
-	pkg, _, _ := strings.Cut(function[strings.LastIndexByte(function, '/')+1:], ".")
-	rest, inModule := strings.CutPrefix(function, t.Info.Module)
-	return !isTest && pkg == "main" || isTest && strings.TrimSuffix(pkg, "_test") == tested ||
-		inModule && t.Info.Module != "" && strings.IndexAny(rest, "./") == 0
 }
 
 func writeTraceList(w io.Writer, processes []launch.Process) error {

@@ -82,6 +82,22 @@ func TestDetailsMatchAWalk(t *testing.T) {
 	}
 }
 
+func TestACallHasTheTagsOfItsOwnJob(t *testing.T) {
+	o := tracetest.NewOwn(records.Info{End: 1000}, "loop", "job")
+	b := o.Goroutine(1).Enter(1, 0)
+	for job := range uint64(300) {
+		b.Note(job, &records.Tag{Key: "job", Value: fmt.Sprint(job)}).Enter(2, job).Exit(2, job)
+	}
+	b.Note(300, &records.Tag{Key: "pool", Value: "a"})
+	var got []string
+	for _, tag := range get[details](t, serve(t, o.Bytes(t)), "call?lane=0&seq=251").Inherited {
+		got = append(got, tag.Name+"="+tag.Data)
+	}
+	if want := []string{"job=250", "pool=a"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestHistogramAndFlameAgreeWithAccount(t *testing.T) {
 	s := serve(t, ragged(t, 2))
 	calls, spelled := truth(s)

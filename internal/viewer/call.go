@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sort"
 	"strconv"
@@ -27,7 +26,7 @@ type details struct {
 	// Marks lists its events and tags, its callees' too, of MarkCount in all.
 	Marks     []mark `json:"marks"`
 	MarkCount int    `json:"markCount"`
-	// Inherited lists its callers' tags.
+	// Inherited lists the tags that its callers had at the time.
 	Inherited []mark `json:"inherited"`
 	Functions names  `json:"functions"`
 }
@@ -75,6 +74,7 @@ func (x *index) stack(l *lane, seq int) (stack []call, args []uint64) {
 
 var errNoCall = errors.New("the trace has no such call")
 
+// call answers with the details of the call at lane and seq.
 func (s *Server) call(ctx context.Context, p *params) (any, error) {
 	stack, args := s.stackOf(p)
 	if stack == nil {
@@ -111,24 +111,7 @@ func (s *Server) stackOf(p *params) (stack []call, args []uint64) {
 	return s.stack(&s.lanes[lane], seq)
 }
 
-func (d *details) addMarks(l *lane) {
-	d.Marks, d.Inherited = []mark{}, []mark{}
-	for i := range l.events {
-		e := &l.events[i]
-		isTag := e.Kind == trace.EventTag
-		if d.Call.holds(e.owner) {
-			// Its own tags say which request it is, so its events must not crowd them out.
-			if d.MarkCount++; len(d.Marks) < listed || isTag && e.owner == d.Call.Seq && len(d.Marks) < 2*listed {
-				d.Marks = append(d.Marks, e.mark(d.Call.Lane, longText))
-			}
-		} else if isTag && len(d.Inherited) < listed {
-			if _, ok := slices.BinarySearchFunc(d.Callers, e.owner, func(c call, seq int) int { return seq - c.Seq }); ok {
-				d.Inherited = append(d.Inherited, e.mark(d.Call.Lane, longText))
-			}
-		}
-	}
-}
-
+// calleeSums holds callees by function. The zero value is empty.
 type calleeSums map[uint32]*callee
 
 func (m *calleeSums) of(id uint32) *callee {
@@ -143,6 +126,7 @@ func (m *calleeSums) of(id uint32) *callee {
 	return e
 }
 
+// callees sums up the direct calls that a call made, the most time first.
 func (x *index) callees(ctx context.Context, of *call) ([]callee, error) {
 	parts, err := scan(ctx, x, x.lanes[of.Lane:][:1], func(k *chunk) bool {
 		return k.first <= of.last && k.first+k.exits+len(k.lasting) > of.Seq
@@ -162,7 +146,7 @@ func (x *index) callees(ctx context.Context, of *call) ([]callee, error) {
 		}
 	}
 	list := []callee{}
-	for e := range maps.Values(all) {
+	for _, e := range all {
 		list = append(list, *e)
 	}
 	slices.SortFunc(list, func(a, b callee) int {

@@ -111,6 +111,7 @@ func (p *paths) merge(other *paths) {
 	}
 }
 
+// flame answers for a range of time, in all lanes or in one.
 func (s *Server) flame(ctx context.Context, p *params) (any, error) {
 	all, lanes := &paths{in: p.span(always)}, s.lanes
 	if i := p.integer("lane", 0, int64(len(lanes)-1), -1); i >= 0 {

@@ -85,11 +85,12 @@ func (s *funcSet) meets(other *funcSet) bool {
 	return false
 }
 
-// An event is an event or a tag, with the Seq of the call that wrote it, or -1.
+// An event is an event or a tag.
 type event struct {
 	trace.Event
 	at    int64
-	owner int
+	owner int // the Seq of the call that wrote it, or -1
+	next  int // the Seq of the first entry after it
 }
 
 // An index finds the calls of a trace by time, by function and by place.

@@ -59,7 +59,7 @@ func (b *indexer) event(g *trace.Goroutine, depth int, e trace.Event) {
 		f := &b.open[depth-1]
 		owner, f.tagged = f.seq, f.tagged || e.Kind == trace.EventTag
 	}
-	b.lane.events = append(b.lane.events, event{e, at, owner})
+	b.lane.events = append(b.lane.events, event{e, at, owner, b.entries})
 	b.lane.span = b.lane.join(span{at, at})
 }
 

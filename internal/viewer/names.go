@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/contrail/contrail/internal/display"
+	"github.com/contrail/contrail/internal/origin"
 )
 
 // longText bounds a name or payload that the page shows in full.
@@ -33,11 +34,7 @@ type names map[uint32]*function
 func (x *index) function(id uint32) *function {
 	f := x.trace.Function(id)
 	name := text(f.Name, longText)
-	out := &function{Name: name, Short: display.ShortName(name)}
-	if info := x.trace.Info; info != nil {
-		rest, inModule := strings.CutPrefix(f.Name, info.Module)
-		out.Own = strings.HasPrefix(f.Name, "main.") || inModule && strings.IndexAny(rest, "./") == 0
-	}
+	out := &function{Name: name, Short: display.ShortName(name), Own: origin.IsOwn(x.trace.Info, f.Name)}
 	if f.File != "" {
 		out.Where = text(f.File, longText) + ":" + strconv.Itoa(f.Line)
 	}

@@ -113,6 +113,7 @@ type hits struct {
 	density              density
 }
 
+// search answers for the text q, from the hit that at, lane, seq and event give.
 func (s *Server) search(ctx context.Context, p *params) (any, error) {
 	const marksListed, markText = 8, 200
 	out := found{Functions: []uint32{}, Marks: []mark{}, Lane: -1}
@@ -142,7 +143,7 @@ func (s *Server) search(ctx context.Context, p *params) (any, error) {
 		for j := range s.lanes[i].events {
 			if e := &s.lanes[i].events[j]; q.matches(e.Name + "=" + e.Data) {
 				if add(&all, hit{e.at, i, e.owner, j + 1}); len(out.Marks) < marksListed {
-					out.Marks = append(out.Marks, e.mark(i, markText))
+					out.Marks = append(out.Marks, s.lanes[i].mark(e, markText))
 				}
 			}
 		}

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"sort"
 	"strconv"
-
-	"github.com/contrail/contrail/trace"
 )
 
 // walkBudget bounds the calls walked for one screen, and so the time that a zoom takes.
@@ -46,28 +44,9 @@ func (v *laneView) rows() int {
 	return 1 + min(v.Depths, v.Tall+1)
 }
 
-// A mark is an event or a tag, with the count of those too close to it to draw.
-type mark struct {
-	At    int64  `json:"at"`
-	Lane  int    `json:"lane"`
-	Seq   int    `json:"seq"`
-	Tag   bool   `json:"tag"`
-	Name  string `json:"name"`
-	Data  string `json:"data"`
-	Count int    `json:"count"`
-}
-
-// mark cuts the event's texts to a length.
-func (e *event) mark(lane, length int) mark {
-	name := e.Name
-	if e.Kind == trace.EventTyped {
-		name = "type " + strconv.Itoa(int(e.Type))
-	}
-	return mark{e.at, lane, e.owner, e.Kind == trace.EventTag, text(name, length), text(e.Data, length), 1}
-}
-
 // timeline answers for a range of time and a screen of width pixels and some
-// rows. The title of the anchor lane is skip rows above the screen's top.
+// rows. The title of the anchor lane is skip rows above the screen's top. The
+// anchor is given by its index, as lane, or by its rank among the active lanes.
 func (s *Server) timeline(ctx context.Context, p *params) (any, error) {
 	screen, width, rows := p.span(s.window), p.integer("width", 1, 16384, 1000), p.integer("rows", 1, 500, 40)
 	skip, anchor := p.integer("skip", -1000, 1<<30, 0), p.integer("lane", 0, int64(len(s.lanes)), 0)
@@ -156,22 +135,12 @@ func (x *index) activeLanes(screen span, pixel float64, anchor int) (active []in
 }
 
 func (s *Server) drawLane(v *laneView, p *packer, budget int) (walked int) {
-	const markWidth, markText = 8, 100
 	l := &s.lanes[v.Index]
 	v.Boxes, walked = p.pack(s.index, l, budget)
-	v.ID, v.Depths, v.Tall, v.Marks = s.goroutineID(v.Index), len(p.filled), p.tall(), []mark{}
+	v.ID, v.Depths, v.Tall, v.Marks = s.goroutineID(v.Index), len(p.filled), p.tall(), l.marks(p.view, p.pixel)
 	v.Lost = s.bands(damagedSpans(l.goroutine, s.trace.End), p.view, p.pixel)
 	if l.root.Seq >= 0 {
 		v.Root = s.function(l.root.Func).Short
-	}
-	for i := range l.events {
-		switch e, n := &l.events[i], len(v.Marks); {
-		case e.at < p.view.Start || e.at > p.view.End:
-		case n > 0 && float64(e.at-v.Marks[n-1].At) < markWidth*p.pixel:
-			v.Marks[n-1].Count++
-		default:
-			v.Marks = append(v.Marks, e.mark(v.Index, markText))
-		}
 	}
 	return walked
 }
