@@ -24,6 +24,8 @@ type indexer struct {
 	clock  uint64
 	// spoilt is set once a note in the block proves damaged: the rest is passed over.
 	spoilt bool
+	// blockEnd is where the latest BufferExtents says that its block ends.
+	blockEnd int
 }
 
 func (t *Trace) indexFDR(s *source, order binary.ByteOrder, blocks []Block) ([]Block, error) {
@@ -52,6 +54,9 @@ func (x *indexer) run() {
 			break
 		}
 		if err != nil {
+			if _, next := x.decoder.Extent(); !x.inBody || next != x.blockEnd {
+				x.source.lostBlocks = append(x.source.lostBlocks, next)
+			}
 			x.damage(err)
 		} else if x.timed {
 			count, ticks := x.decoder.SkipFunctions(stride)
@@ -70,8 +75,12 @@ func (x *indexer) run() {
 
 func (x *indexer) visitor() *records.Visitor {
 	return &records.Visitor{
-		BufferExtents: func(records.BufferExtents) { x.endBlock() },
-		EndOfBuffer:   func(records.EndOfBuffer) { x.endBlock() },
+		BufferExtents: func(r records.BufferExtents) {
+			x.endBlock()
+			_, pos := x.decoder.Extent()
+			x.blockEnd = pos + int(r.Size)
+		},
+		EndOfBuffer: func(records.EndOfBuffer) { x.endBlock() },
 		NewBuffer: func(r records.NewBuffer) {
 			x.endBlock()
 			x.block = Block{Thread: r.Thread, goroutine: uint64(r.Thread), File: x.source.index}

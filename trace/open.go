@@ -133,8 +133,11 @@ func (t *Trace) group(blocks []Block) {
 	for i := range blocks {
 		if n := len(kept); n == 0 || byOwner(&kept[n-1], &blocks[i]) != 0 {
 			owners++
-		} else if !inOrder && t.repeats(&kept[n-1], &blocks[i]) {
-			continue
+		} else if before := &kept[n-1]; !inOrder {
+			if t.repeats(before, &blocks[i]) {
+				continue
+			}
+			before.Damaged = before.Damaged || t.sources[before.File].losesBetween(before, &blocks[i])
 		}
 		kept = append(kept, blocks[i])
 	}

@@ -15,7 +15,8 @@ const (
 	CustomEvent
 	TypedEvent
 	// LoneEnter and LoneExit are the known ends of calls that Contrail's recorder
-	// could not pair. They take no part in nesting.
+	// could not pair. In a damaged FDR log every exit without an entry is a LoneExit,
+	// lest it be paired with an entry before the damage. They take no part in nesting.
 	LoneEnter
 	LoneExit
 	// Abandon ends a call for which the log has no exit.
@@ -142,7 +143,7 @@ func (c *cursor) exit(call *Call) bool {
 	kind := Exit
 	switch state := call.State; {
 	case state == Returned:
-	case lone && w.reading.notes:
+	case lone && (w.reading.notes || w.reading.damaged):
 		if kind = LoneEnter; state == NoEntry {
 			kind = LoneExit
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"slices"
 	"sync/atomic"
 
 	"github.com/edsrzf/mmap-go"
@@ -27,6 +28,8 @@ type source struct {
 	info        *records.Info
 	tally       *records.Tally
 	damaged     bool
+	// lostBlocks has the offsets at which damage ends that may have taken blocks of any thread.
+	lostBlocks []int
 	// holes counts the missing and damaged parts of the stream before this one.
 	holes int
 }
@@ -71,6 +74,17 @@ func readAll(r io.Reader) ([]byte, error) {
 // follows reports whether all parts between an earlier one and s were read whole.
 func (s *source) follows(earlier *source) bool {
 	return s.holes == earlier.holes || earlier.damaged && s.holes == earlier.holes+1
+}
+
+// losesBetween reports whether a block may be lost between two that follow one
+// another in a thread. XRay's runtime fills its ring in order and then starts over.
+func (s *source) losesBetween(before, after *Block) bool {
+	i, _ := slices.BinarySearch(s.lostBlocks, before.Offset)
+	j, _ := slices.BinarySearch(s.lostBlocks, after.Offset)
+	if after.Offset < before.Offset {
+		j += len(s.lostBlocks)
+	}
+	return i != j
 }
 
 // touch notes that size more bytes of s were read. Now and then it gives all

@@ -159,6 +159,28 @@ func TestNoPairingAcrossDamage(t *testing.T) {
 	expectCalls(t, load(t, log), "7 #1 110-110 self 0 exit lost", "7 #1 910-910 self 0 entry lost")
 }
 
+// The block in the middle ends the first call and begins the second. Nothing is
+// left to say whose it was.
+func TestNoPairingAcrossALostBlock(t *testing.T) {
+	block := func(at uint64) *records.Builder { return new(records.Builder).Block(1, 7, at) }
+	first, middle, last := block(100).Enter(1, 110).Records(), block(120).Exit(1, 120).Enter(1, 900).Records(), block(905).Exit(1, 910).Records()
+	other := new(records.Builder).Block(1, 8, 100).Enter(2, 110).Block(1, 8, 120).Exit(2, 130).Records()
+	marshal := func(blocks ...[]records.Record) []byte {
+		return tracetest.Log(t, tracetest.Foreign(3), new(records.Builder).Add(slices.Concat(blocks...)...))
+	}
+	overwritten := marshal(other, first, middle, last)
+	copy(overwritten[len(marshal(other, first)):], strings.Repeat("\xfe", 40))
+	wrappedAndCut := marshal(last, other, first, middle)[:len(marshal(last, other, first))+20]
+	for _, log := range [][]byte{overwritten, wrappedAndCut} {
+		expectCalls(t, load(t, log), "7 #1 110-110 self 0 exit lost", "7 #1 910-910 self 0 entry lost", "8 #2 110-130 self 20 returned")
+	}
+
+	// Damage within one block costs other threads nothing.
+	contained := marshal(first, other, block(905).Exit(1, 910).Records())
+	contained[len(marshal(first))+records.PreambleSize] = 0xfe
+	expectCalls(t, load(t, contained), "7 #1 110-910 self 800 returned", "8 #2 130-130 self 0 entry lost")
+}
+
 func TestClockThatGoesBack(t *testing.T) {
 	tr := loadForeign(t, new(records.Builder).Block(1, 7, 100).Enter(1, 100).Enter(2, 50).Exit(2, 60).Exit(1, 70))
 	expectCalls(t, tr, "7 .#2 100-110 self 10 returned", "7 #1 100-120 self 10 returned")

@@ -73,7 +73,7 @@ func parseTime(t *trace.Trace, text string) (uint64, error) {
 		}
 		return tick + min(^tick, t.Ticks(d))
 	}
-	if d, err := time.ParseDuration(strings.ReplaceAll(text, " ", "")); err == nil {
+	if d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", ""))); err == nil {
 		if strings.HasPrefix(strings.TrimSpace(text), "-") {
 			return move(t.End, d), nil
 		}
@@ -93,7 +93,10 @@ func parseTime(t *trace.Trace, text string) (uint64, error) {
 // parseWallTime reads a time in the local zone unless it names another. A time
 // of day is taken on the day that brings it closest to near.
 func parseWallTime(text string, near time.Time) (time.Time, bool) {
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateTime + "Z07:00", time.DateTime + " -0700", time.DateTime + " MST", "2006/01/02 15:04:05"} {
+	for _, layout := range []string{
+		time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", "2006-01-02 15:04", "2006/01/02 15:04:05",
+		time.DateTime, time.DateTime + "Z07:00", time.DateTime + " -0700", time.DateTime + " MST",
+	} {
 		wall, err := time.ParseInLocation(layout, text, time.Local)
 		// An abbreviation that the local zone does not use would be taken for UTC.
 		if name, _ := wall.Zone(); err == nil && (name == "" || name == "UTC" || wall.Location() == time.Local) {

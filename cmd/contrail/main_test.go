@@ -104,6 +104,8 @@ func TestSpellings(t *testing.T) {
 		{"stack --all", "stack -all-stacks -stack-format=flame", "stack --stack-format flame -keep-going"},
 		{"convert -f yaml --sort=false", "convert -output-format=yaml -s=0 -symbolize -no-demangle -demangle"},
 		{"account -f csv --from 65ms", "account -f csv --from -35ms", "account -f csv --from=08:00:00.065", "account -f csv --from 2027-01-15T09:00:00.065+01:00", "account -f csv --thread 8,9"},
+		{"account -f csv --from 65ms", "account -f csv --from 65MS"},
+		{"account -f csv", "account -f csv --from 2027-01-15T08:00 --to 2027-01-15T08:01"},
 	} {
 		want := contrail(t, append(strings.Fields(same[0]), path)...)
 		for _, line := range same[1:] {
@@ -169,29 +171,35 @@ func TestCutFileWarnsAndSucceeds(t *testing.T) {
 	}
 }
 
+func TestConversionPairsNothingAcrossDamage(t *testing.T) {
+	b := new(records.Builder).Block(1, 7, 100).Enter(1, 110).Exit(1, 120).Enter(1, 900).Block(1, 7, 905).Exit(1, 910)
+	log := tracetest.Log(t, tracetest.Foreign(3), b)
+	log[120] = 0xfe // the first exit
+	path := tracetest.File(t, "damaged.xray", log)
+	for _, format := range []string{"raw", "yaml"} {
+		converted := tracetest.File(t, format, []byte(contrail(t, "convert", "-f", format, path)))
+		if got := contrail(t, "account", converted); !strings.Contains(got, "\n0 complete calls") {
+			t.Errorf("after a trip through %s:\n%s", format, got)
+		}
+	}
+}
+
 type fullDisk struct{}
 
 func (fullDisk) Write([]byte) (int, error) { return 0, os.ErrInvalid }
 
 func TestWriteErrorFails(t *testing.T) {
-	var log bytes.Buffer
-	if err := tracetest.WriteService(&log, 100, 500); err != nil {
-		t.Fatal(err)
-	}
+	path := serviceTrace(t, 100, 500)
 	for _, line := range everyReport {
 		var stderr strings.Builder
-		if status := run(append(strings.Fields(line), "-"), bytes.NewReader(log.Bytes()), fullDisk{}, &stderr); status != 1 {
+		if status := run(append(strings.Fields(line), path), nil, fullDisk{}, &stderr); status != 1 {
 			t.Errorf("%s: status %d, message %q", line, status, &stderr)
 		}
 	}
 }
 
 func TestLongThreadsSurviveConversion(t *testing.T) {
-	var log bytes.Buffer
-	if err := tracetest.WriteService(&log, 2, 40_000); err != nil {
-		t.Fatal(err)
-	}
-	path := tracetest.File(t, "long.xray", log.Bytes())
+	path := serviceTrace(t, 2, 40_000)
 	want := contrail(t, "convert", path)
 	for _, format := range []string{"raw", "yaml"} {
 		converted := tracetest.File(t, format, []byte(contrail(t, "convert", "-f", format, path)))
