@@ -119,7 +119,7 @@ func (s *Settings) check() error {
 
 // keys lists each key with what it accepts.
 var keys = [...]struct{ name, want string }{
-	{"dir", "a folder's path"},
+	{"dir", wantPath},
 	{"mode", "ring or stream"},
 	{"include", wantPattern},
 	{"exclude", wantPattern},
@@ -129,7 +129,7 @@ var keys = [...]struct{ name, want string }{
 	{"func_duration_threshold_us", "microseconds from 0 to 500000, such as 5"},
 	{"args", wantPattern},
 	{"trigger", "PATTERN:DURATION, such as main.handle*:250ms"},
-	{"ring_dir", "a folder's path"},
+	{"ring_dir", wantPath},
 	{"max_disk", "a size of 4KiB or more, such as 500M or 1GiB"},
 	{"signal", "USR1 or USR2"},
 	{"listen", "a port, or a host and a port, such as :6061 or localhost:6061"},
@@ -138,7 +138,10 @@ var keys = [...]struct{ name, want string }{
 	{"clock", "auto or monotonic"},
 }
 
-const wantPattern = "a function name in which * matches any text, such as main.* or net/http.(*conn).serve"
+const (
+	wantPath    = "a folder's path, which may start with ~ or a variable that is set"
+	wantPattern = "a function name in which * matches any text, such as main.* or net/http.(*conn).serve"
+)
 
 func (s *Settings) set(key, value string) error {
 	key = strings.ReplaceAll(strings.ToLower(key), "-", "_")
@@ -216,18 +219,22 @@ func (s *Settings) store(key, value string) (ok bool) {
 	return ok
 }
 
-// absolute fixes a path before the program changes directory. It expands ~,
-// which a shell leaves alone inside a value.
+// absolute fixes a path before the program changes directory. It expands one that
+// starts with ~ or $, which units, env files and quotes leave alone.
 func absolute(path string) (string, bool) {
-	if path == "~" || strings.HasPrefix(path, "~/") {
+	set := true
+	switch {
+	case path == "~" || strings.HasPrefix(path, "~/"):
 		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", false
-		}
-		path = home + path[1:]
+		path, set = home+path[1:], err == nil
+	case strings.HasPrefix(path, "$"):
+		path = os.Expand(path, func(name string) string {
+			set = set && os.Getenv(name) != ""
+			return os.Getenv(name)
+		})
 	}
 	path, err := filepath.Abs(path)
-	return path, err == nil
+	return path, set && err == nil
 }
 
 // decimal returns NaN, which fails every comparison, for anything but digits and a point.

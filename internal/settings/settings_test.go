@@ -36,7 +36,9 @@ func TestEveryKey(t *testing.T) {
 }
 
 func TestSpellingsOfOneSetting(t *testing.T) {
+	t.Setenv("STATE", "/var/lib/shop")
 	for _, same := range [][]string{
+		{"dir=/var/lib/shop/traces", "dir=$STATE/traces", "dir='${STATE}/traces'"},
 		{"on", "1", "TRUE", " On\r\n", `"on"`, "'on'", "on,", "mode=ring", "budget=2%", "Budget = 2 %", "max_disk=1GiB", "\ufeffon", "\ufeff'on'\r\n", "“on”"},
 		{"dir='my traces'", "\ufeffdir='my traces'\r\n", "dir=“my traces”", "dir=‘my traces’", `"dir='my traces'"`},
 		{"dir=traces", "dir=“traces”", "dir=traces\r", "dir=traces\u00a0", "dir=./traces/"},
@@ -65,6 +67,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"dir=/x;mode=stream":               "not semicolons",
 		"dir=/x; mode=stream":              "not semicolons",
 		"dir=/x;":                          "not semicolons",
+		"dir=$NOT_SET/x":                   "a variable that is set",
 		"dir='/x":                          "closing quote",
 		"budget=2":                         "with its sign",
 		"budget=0,5%":                      "budget=0: want a percentage",
