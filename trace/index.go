@@ -24,6 +24,8 @@ type indexer struct {
 	clock  uint64
 	// spoilt is set once a note in the block proves damaged: the rest is passed over.
 	spoilt bool
+	// infos counts Info notes. A second one belongs to another log, joined to this one.
+	infos int
 	// blockEnd is where the latest BufferExtents says that its block ends.
 	blockEnd int
 }
@@ -48,7 +50,7 @@ func (t *Trace) indexFDR(s *source, order binary.ByteOrder, blocks []Block) ([]B
 func (x *indexer) run() {
 	v := x.visitor()
 	touched := 0
-	for {
+	for x.infos < 2 {
 		err := x.decoder.Visit(v)
 		if errors.Is(err, io.EOF) {
 			break
@@ -193,7 +195,12 @@ func (x *indexer) note(r records.CustomEvent) {
 			x.block.goroutine = n.Goroutine
 		}
 	case *records.Info:
-		x.source.info = n
+		if x.infos++; x.infos == 1 {
+			x.source.info = n
+		} else {
+			start, _ := x.decoder.Extent()
+			x.damage(&records.FormatError{Offset: int64(start), Field: "Info", Problem: "another log begins here, and is not read"})
+		}
 	case *records.Tally:
 		x.source.tally = n
 	case *records.Muted:

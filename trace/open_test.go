@@ -198,6 +198,28 @@ func TestYAML(t *testing.T) {
 	}
 }
 
+func TestYAMLThatWouldBeMisread(t *testing.T) {
+	for problem, text := range map[string]string{
+		"needs a list of records": strings.Replace(yamlTrace, "records:", "record:", 1),
+		"more than one":           yamlTrace + strings.Replace(yamlTrace, "1000", "5", 1),
+	} {
+		if _, err := trace.Load("log", []byte(text)); !errors.Is(err, records.ErrForeign) || !strings.Contains(err.Error(), problem) {
+			t.Errorf("got %v, want %q", err, problem)
+		}
+	}
+}
+
+// Ids and times mean something else in each snapshot.
+func TestOnlyTheFirstOfJoinedFilesIsRead(t *testing.T) {
+	one, two := tracetest.NewOwn(records.Info{Start: 1, End: 99}, "a"), tracetest.NewOwn(records.Info{Start: 1, End: 99}, "b")
+	one.Goroutine(1).Enter(1, 10).Exit(1, 20)
+	two.Goroutine(1).Enter(1, 30).Exit(1, 50)
+	tr := load(t, slices.Concat(one.Bytes(t), two.Bytes(t)))
+	if expectCalls(t, tr, "1 a 10-20 self 10 returned"); !strings.Contains(fmt.Sprint(tr.Lacks.Damage), "another log begins") {
+		t.Errorf("damage is %v", tr.Lacks.Damage)
+	}
+}
+
 // FuzzLoad checks that whatever loads can be walked, with entries and exits that nest.
 func FuzzLoad(f *testing.F) {
 	b := new(records.Builder).Block(1, 7, 100).Enter(1, 110, 4).TypedEvent(112, 1, []byte("t")).Block(1, 7, 115).Event(116, []byte("e")).TailExit(1, 120)

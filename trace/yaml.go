@@ -23,7 +23,7 @@ type yamlLog struct {
 		NonstopTSC  bool    `yaml:"nonstop-tsc"`
 		Frequency   *uint64 `yaml:"cycle-frequency"`
 	}
-	Records []yaml.Node
+	Records yaml.Node
 }
 
 type yamlRecord struct {
@@ -69,9 +69,13 @@ func (t *Trace) indexYAML(s *source) ([]Block, error) {
 	})
 	var log yamlLog
 	var document yaml.Node
-	err := yaml.Unmarshal(rest, &document)
+	decoder := yaml.NewDecoder(bytes.NewReader(rest))
+	err := decoder.Decode(&document)
 	if err == nil {
 		err = yamltext.Decode(&document, &log)
+	}
+	if next := (yamlLog{}); err == nil && decoder.Decode(&next) == nil && next.Header != nil {
+		err = errors.New("the file holds more than one YAML trace")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", records.ErrForeign, err)
@@ -80,13 +84,16 @@ func (t *Trace) indexYAML(s *source) ([]Block, error) {
 	if h == nil || h.Frequency == nil {
 		return nil, fmt.Errorf("%w: a YAML trace needs a header with a cycle-frequency", records.ErrForeign)
 	}
+	if log.Records.Kind != yaml.SequenceNode && log.Records.Tag != "!!null" {
+		return nil, fmt.Errorf("%w: a YAML trace needs a list of records", records.ErrForeign)
+	}
 	if h.Version > records.MaxFDRVersion {
 		return nil, fmt.Errorf("version %d is %w (up to %d); update Contrail", h.Version, records.ErrNewer, records.MaxFDRVersion)
 	}
 	t.Header = records.Header{Version: h.Version, Type: h.Type, ConstantTSC: h.ConstantTSC, NonstopTSC: h.NonstopTSC, Frequency: *h.Frequency}
-	for _, node := range log.Records { // those in some other layout
+	for _, node := range log.Records.Content { // those in some other layout
 		r = blankRecord
-		add(node.Line, &r, yamltext.Decode(&node, &r))
+		add(node.Line, &r, yamltext.Decode(node, &r))
 	}
 	return l.blocks(), nil
 }
