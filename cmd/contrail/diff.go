@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/contrail/contrail/internal/diff"
 	"github.com/contrail/contrail/internal/display"
+	"github.com/contrail/contrail/internal/report"
 )
 
 type diffFlags struct {
@@ -72,6 +74,10 @@ func (f *diffFlags) run(cmd *cobra.Command, args []string) error {
 		stop := showProgress(cmd, "measuring "+"AB"[i:i+1], s.Trace)
 		sides[i] = diff.Measure(s.Trace, s.filter, muted)
 		stop()
+	}
+	// A check of the changes would pass, with nothing compared.
+	if none := (report.Coverage{}); len(f.match) > 0 && sides[0].Coverage == none && sides[1].Coverage == none {
+		return fmt.Errorf("found no call of %s in either trace; a pattern must fit the whole name, as '*Handler*' does", strings.Join(f.match, " or "))
 	}
 	result := diff.Compare(sides[0], sides[1])
 	return f.write(cmd, slices.Concat(opened[0].Files, opened[1].Files, []string{f.mapB}), func(w io.Writer) error {

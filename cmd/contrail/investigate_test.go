@@ -114,25 +114,29 @@ func TestAGenericFunctionIsNamedAsInTheFilter(t *testing.T) {
 func TestInvestigationsThatFindNothing(t *testing.T) {
 	try := withOrders(t)
 	for line, want := range map[string]string{
-		"slowest":                      "TRACE is missing",
-		"slowest checkout":             "usage: contrail slowest [PATTERN] TRACE",
-		"slowest @a checkout":          "usage: contrail slowest [PATTERN] TRACE",
-		"slowest @shop":                "give a PATTERN before the trace, or a --tag; try 'main.checkout' (up to 26.0ms)",
-		"slowest chekout @a":           "found no call of chekout; try 'main.(*Shop).checkout' (up to 63.0ms)",
-		"slowest --tag order=99 @a":    "no call is tagged order=99 in shop",
-		"slowest -t order=99 serve @a": "no call of serve is tagged order=99",
-		"slowest -t =1 @a":             "want KEY=VALUE",
-		"slowest -n 0 @a":              "want 1 to 1000",
-		"diff @a":                      "B is missing",
-		"diff - -":                     "only one",
-		"diff @a @b -o @b":             "would overwrite an input",
-		"export @a":                    "no endpoint, so nothing is sent",
-		"export --dry-run @xray":       "no wall clock",
-		"export --dry-run -n 0 @a":     "--limit 0",
+		"slowest":                       "TRACE is missing",
+		"slowest checkout":              "usage: contrail slowest [PATTERN] TRACE",
+		"slowest @a checkout":           "usage: contrail slowest [PATTERN] TRACE",
+		"slowest @shop":                 "no trigger set off this trace, so give a PATTERN before it, or a --tag; try 'main.checkout' (up to 26.0ms)",
+		"slowest chekout @a":            "found no call of chekout; try 'main.(*Shop).checkout' (up to 63.0ms)",
+		"slowest --tag order=99 @a":     "no call is tagged order=99 in shop",
+		"slowest -t order=99 serve @a":  "no call of serve is tagged order=99",
+		"slowest -t =1 @a":              "want KEY=VALUE",
+		"slowest -n 0 @a":               "want 1 to 1000",
+		"diff @a":                       "B is missing",
+		"diff --json --match out @a @b": "found no call of out in either trace",
+		"diff - -":                      "only one",
+		"diff @a @b -o @b":              "would overwrite an input",
+		"export @a":                     "no endpoint, so nothing is sent",
+		"export --dry-run @xray":        "no wall clock",
+		"export --dry-run -n 0 @a":      "--limit 0",
 	} {
 		if output, status := try(line); status != 1 || !strings.Contains(output, want) {
 			t.Errorf("%s: status %d, %q; want %q", line, status, output, want)
 		}
+	}
+	if output, status := try("export --dry-run --match checkout @a"); status != 0 || !strings.Contains(output, "fits none here") {
+		t.Errorf("part of a name: status %d, %q", status, output)
 	}
 	t.Setenv("OTEL_SDK_DISABLED", "TRUE")
 	if output, status := try("export @a"); status != 0 || !strings.Contains(output, "OTEL_SDK_DISABLED=TRUE, so nothing is sent") {

@@ -115,7 +115,7 @@ func (f *slowestFlags) run(cmd *cobra.Command, args []string) error {
 func (f *slowestFlags) find(s *selection, query slowest.Query) (*slowest.Result, error) {
 	if len(s.filter.Match) == 0 && len(query.Tags) == 0 {
 		if s.Info == nil || s.Info.Trigger.Function == "" {
-			return nil, fmt.Errorf("give a PATTERN before the trace, or a --tag%s", suggestFunctions(s))
+			return nil, fmt.Errorf("no trigger set off this trace, so give a PATTERN before it, or a --tag%s", suggestFunctions(s))
 		}
 		s.filter.Match, query.TriggerFirst = []string{s.Info.Trigger.Function}, true
 	}

@@ -60,6 +60,8 @@ type choice struct {
 	calls                    []*call // by goroutine, in order of entry
 	chosen, known, overLimit int
 	min                      time.Duration
+	// misnamed is set if Match fits no function of the trace.
+	misnamed bool
 }
 
 // choose picks the calls that are not among those sent, and gives them their ids.
@@ -71,6 +73,7 @@ func choose(t *trace.Trace, s Selection, sent map[spanID]sentCall) *choice {
 	}
 	calls, floor := slowCalls(t, s)
 	c := &choice{calls: calls, min: max(s.Min, t.Duration(floor).Round(time.Microsecond))}
+	c.misnamed = len(s.Filter.Match) > 0 && !slices.ContainsFunc(t.Functions(), func(f trace.Function) bool { return pattern.MatchFunction(s.Filter.Match, f.Name) })
 	var fresh []*call
 	for i, call := range calls {
 		if i > 0 {

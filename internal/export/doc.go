@@ -7,7 +7,8 @@
 //     trace meanwhile: a batch leaves the outbox only once the receiver has taken it.
 //  2. No call is queued twice, though snapshots overlap: a span's id is a hash of
 //     the call, and the outbox remembers the ids that it has taken.
-//  3. Both hold across a crash: one rename commits a trace's batches and their ids.
+//  3. Both hold across a crash: one line in the state's file commits a trace's batches
+//     and their ids.
 //
 // A batch whose answer is lost is sent again, as OTLP requires. Its ids are the same.
 //

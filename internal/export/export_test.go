@@ -326,6 +326,51 @@ func TestACrashBeforeTheCommitRepeatsNothing(t *testing.T) {
 	b.expect("handle:40@a query:20<handle@a")
 }
 
+func TestStateIsAppendedToAndSurvivesACutLine(t *testing.T) {
+	b := newBench(t)
+	path := filepath.Join(b.outbox.Path, stateName)
+	var traces []*trace.Trace
+	var before []byte
+	rewrites := 0
+	// End on a commit that only appended.
+	for appended := false; len(traces) < 40 || !appended; {
+		n := uint64(len(traces))
+		traces = append(traces, b.write(fmt.Sprint(n, ".xray"), records.Info{}, func(o *tracetest.Own) { request40(o.Goroutine(1), n) }))
+		b.check(b.Queue(traces[n], usual))
+		after, err := os.ReadFile(path)
+		b.check(err)
+		if appended, before = bytes.HasPrefix(after, before), after; !appended {
+			rewrites++
+		}
+		if rewrites > 12 {
+			t.Fatalf("%d traces wrote the whole state %d times", len(traces), rewrites)
+		}
+	}
+	b.check(os.WriteFile(path, before[:len(before)-10], 0o600))
+	for range 2 {
+		b.restart()
+		for _, tr := range traces {
+			b.export(tr, Selection{Min: time.Millisecond, Limit: 10}) // other settings, so that it is read again
+		}
+	}
+	if len(b.got) != 2*len(traces) {
+		t.Errorf("%d traces gave %d spans, want two each", len(traces), len(b.got))
+	}
+}
+
+func TestForgettingOutlastsARestart(t *testing.T) {
+	b := newBench(t)
+	tr := b.write("1.xray", records.Info{}, oneRequest)
+	b.export(tr, usual)
+	b.outbox.room = 1 << 20
+	b.outbox.Forget()
+	b.export(b.write("2.xray", records.Info{}, func(*tracetest.Own) {}), usual)
+	b.restart()
+	if b.export(tr, usual); len(b.got) != 4 {
+		t.Errorf("got %d spans, want the two twice", len(b.got))
+	}
+}
+
 func TestOneExporterAtATime(t *testing.T) {
 	if _, err := OpenOutbox(newBench(t).outbox.Path); err == nil || !strings.Contains(err.Error(), "another") {
 		t.Errorf("got %v", err)

@@ -68,6 +68,9 @@ func (c *choice) String() string {
 	if c.overLimit > 0 {
 		text += "; the limit leaves out " + display.Count(c.overLimit) + " more"
 	}
+	if c.misnamed {
+		text += "; --match must fit a whole name, as '*Handler*' does, and fits none here"
+	}
 	return text
 }
 
