@@ -135,6 +135,8 @@ func TestCrashAndLosses(t *testing.T) {
 	if whole, open, lost := p.colors(p.at(0, 0, 71*ms)), p.colors(p.at(1, 0, 71*ms)), p.colors(p.at(1, 3, 84*ms)); whole != 1 || open < 2 || lost < 2 {
 		t.Errorf("colours in a complete call, an open one and a gap: %d, %d, %d; want stripes in the last two only", whole, open, lost)
 	}
+	p.keys("2")
+	p.shows("#range", "The 100ms in view") // without the margins around the trace
 	muted := p.at(0, 0, 95*ms)
 	p.mouse(input.DispatchMouseEventParams{Type: "mouseMoved", X: muted.X, Y: eval[float64](p, `$("#timeline").getBoundingClientRect().y + scene.top - 8`)})
 	p.shows("#tooltip", "1 function muted", "main.query")

@@ -97,8 +97,8 @@ function showDrawer() {
     byId(`tab-${name}`).ariaPressed = String(tab === name);
   }
   byId("drawer").classList.toggle("shut", tab === "none");
-  const span = range ?? view;
-  const width = span.end - span.start;
+  const span = range ?? { start: Math.max(view.start, 0), end: Math.min(view.end, summary.end) };
+  const width = Math.max(span.end - span.start, 0);
   const covered = range ? `Selected range: ${duration(width)} from ${instant(span.start, width / 100 + 1)}`
     : `${tab === "flame" ? `The ${duration(width)} in view` : "Whole trace"} · Shift-drag the timeline to select a range`;
   byId("range").textContent = (tab === "functions" && found?.functions.length ? "Matching the search · " : "") + covered;
