@@ -20,7 +20,7 @@ func fdrDumpCommand() *cobra.Command {
 		Short: "Print every record of an FDR log",
 		Long: `Fdr-dump prints a line for each record, in the order of the file, with
 Contrail's notes spelled out.`,
-		Example: `  contrail fdr-dump traces/shop.4711.1.xray | less
+		Example: `  contrail fdr-dump traces/shop.4711.0001.xray | less
   contrail fdr-dump --verify traces/ > /dev/null && echo sound`,
 		Args: needs("TRACE"),
 		RunE: func(cmd *cobra.Command, args []string) error {

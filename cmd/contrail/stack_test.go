@@ -67,8 +67,9 @@ func TestStacksOfSeveralTracesSayWhoseTheyAre(t *testing.T) {
 		"--per-thread-stacks": {"one (pid", "in_one", "two (pid", "in_two"},
 	} {
 		text := contrail(t, "stack", flag, "one.xray", "two.xray")
-		rest, found := text, true
+		rest := text
 		for _, part := range want {
+			var found bool
 			if _, rest, found = strings.Cut(rest, part); !found {
 				t.Fatalf("%s: want %q in this order in\n%s", flag, want, text)
 			}
