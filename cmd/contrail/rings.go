@@ -25,41 +25,28 @@ func openPath(cmd *cobra.Command, path string) (*trace.Trace, error) {
 		return r.open(nil)
 	}
 	saved, err := trace.Open(path)
-	pointers, _ := salvage.Pointers(path) // a file has none
-	var newest *capturedRing
-	rings := 0
-	for _, pointer := range pointers {
-		r, err := captureRing(pointer)
-		if err != nil {
-			warn(cmd, "warning: %v", err)
-			continue
-		}
-		if rings++; newest == nil || r.log.Info.WallNanos > newest.log.Info.WallNanos {
-			r, newest = newest, r
-		}
-		if r != nil {
-			r.flusher.Close()
-		}
-	}
+	newest, rings := newestRing(cmd, path)
 	if newest == nil {
 		return saved, err
 	}
 	defer newest.flusher.Close()
 	others := rings - 1
-	var parts []string
+	var parts []string // of the ring's stream
 	if err == nil {
+		others += saved.Others
 		info := newest.log.Info
 		sameStream := saved.Info != nil && saved.Info.Run == info.Run && saved.Info.Part != 0
-		if sameStream && info.Part == 0 { // the stream goes on, and its files hold more than its ring
-			saved.Others += others
+		switch {
+		case sameStream && info.Part == 0: // the stream goes on, and its files hold more than its ring
+			saved.Others = others
 			return saved, nil
-		}
-		if !sameStream && saved.Info != nil && saved.Info.WallNanos > info.WallNanos {
-			saved.Others += rings
+		case sameStream: // it died, and the ring is its last part
+			parts = saved.Files
+		case saved.Info != nil && saved.Info.WallNanos > info.WallNanos:
+			saved.Others = others + 1
 			return saved, nil
-		}
-		if others += saved.Others + 1; sameStream {
-			parts, others = saved.Files, others-1
+		default:
+			others++
 		}
 		saved.Close()
 	}
@@ -70,6 +57,27 @@ func openPath(cmd *cobra.Command, path string) (*trace.Trace, error) {
 	return t, err
 }
 
+// newestRing returns the newest of the rings that a folder names, or nil, and their
+// number. It warns of those that it cannot read.
+func newestRing(cmd *cobra.Command, dir string) (newest *capturedRing, rings int) {
+	pointers, _ := salvage.Pointers(dir) // a file has none
+	for _, pointer := range pointers {
+		r, err := captureRing(pointer)
+		if err != nil {
+			warn(cmd, "warning: %v", err)
+			continue
+		}
+		if rings++; newest == nil || r.log.Info.WallNanos > newest.log.Info.WallNanos {
+			r, newest = newest, r
+		}
+		if r != nil { // the older of the two
+			r.flusher.Close()
+		}
+	}
+	return newest, rings
+}
+
+// A capturedRing is a copy of a ring's history. Its log is valid until its flusher is closed.
 type capturedRing struct {
 	pointer string
 	log     *flush.Log

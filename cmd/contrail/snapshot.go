@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +34,7 @@ Run it as the service's user or as root, where the service's ring_dir is visible
 				return err
 			}
 			if pointers = append(pointers, salvage.Strays(dir)...); len(pointers) == 0 {
-				if logs, _ := filepath.Glob(filepath.Join(dir, "*"+folder.LogSuffix)); len(logs) > 0 {
+				if logs, _ := fs.Glob(os.DirFS(dir), "*"+folder.LogSuffix); len(logs) > 0 {
 					warn(cmd, "no process records in %s, and no ring is left to save; it holds %s", dir, display.Plural(len(logs), "trace"))
 					return nil
 				}
@@ -60,6 +59,7 @@ Run it as the service's user or as root, where the service's ring_dir is visible
 	}
 }
 
+// saveRing returns the path of the trace, or "" if it wrote none.
 func saveRing(pointer, dir string) (string, error) {
 	r, err := salvage.Open(pointer, true)
 	if errors.Is(err, fs.ErrNotExist) {
