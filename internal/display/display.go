@@ -152,10 +152,10 @@ func Fit(s string, width int) string {
 // FileName returns the last element of a path from any system.
 func FileName(path string) string { return path[strings.LastIndexAny(path, `/\`)+1:] }
 
-// Position returns "file.go:12", or "" if f's file is unknown.
+// Position returns "file.go:12", or as much of that as is known.
 func Position(f trace.Function) string {
-	if f.File == "" {
-		return ""
+	if f.File == "" || f.Line == 0 {
+		return FileName(f.File)
 	}
 	return FileName(f.File) + ":" + strconv.Itoa(f.Line)
 }

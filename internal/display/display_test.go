@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/contrail/contrail/trace"
 )
 
 func TestSeconds(t *testing.T) {
@@ -25,6 +27,8 @@ func TestText(t *testing.T) {
 		{ShortName("net/http.(*conn).serve"), "http.(*conn).serve"},
 		{ShortName("math/rand/v2.N[a/b.T]"), "rand/v2.N[a/b.T]"},
 		{ShortName("operator/(a, b)"), "operator/(a, b)"},
+		{Position(trace.Function{File: `c:\src\a.cc`, Line: 3}), "a.cc:3"},
+		{Position(trace.Function{File: "src/a.cc"}), "a.cc"},
 		{Fit("abcdefghij", 10), "abcdefghij"},
 		{Fit("abcdefghij", 6), "ab…hij"},
 		{Fit("一二三四五", 7), "一…五"},
