@@ -34,7 +34,7 @@ func (b *Binary) Functions() []Function {
 		program.Base += uintptr(usual)
 	}
 	probes := plan.Probes{Entry: program.Base, Exit: program.Base, Leaf: program.Base, Inside: program.Base}
-	planner := plan.NewPlanner(&program, probes, program.Preemption(), &space{from: program.Base, size: uintptr(b.end)})
+	planner := plan.NewPlanner(&program, probes, program.Preemption(), space{from: program.Base, size: uintptr(b.end)})
 	inlined := b.inlined()
 	var list []Function
 	compiled := map[string]bool{}
@@ -77,17 +77,12 @@ func (b *Binary) inlined() map[string]int {
 	return counts
 }
 
-// space is an address space that is free but for the program. Nobody reads the
-// stubs, so all of its pages are one.
-type space struct {
-	from, size uintptr
-	page       [plan.PageSize]byte
-}
+// space is an address space that is free but for the program. Nobody reads the stubs.
+type space struct{ from, size uintptr }
 
-func (s *space) Page(addr uintptr) []byte {
+func (space) Write(uintptr, []byte) {}
+
+func (s space) Reserve(addr uintptr) bool {
 	const chunk = 1 << 20 // as the agent maps them
-	if addr&^(chunk-1) < s.from+s.size && addr|(chunk-1) >= s.from {
-		return nil
-	}
-	return s.page[:]
+	return addr&^(chunk-1) >= s.from+s.size || addr|(chunk-1) < s.from
 }

@@ -117,9 +117,7 @@ func (p *Patcher) Prepare(ids []uint32, argument func(id uint32) bool) ([]uint32
 			if want {
 				kind = records.EntryArg
 			}
-			if !p.planner.SetWord(f.word, kind, id) {
-				return true
-			}
+			p.planner.SetWord(f.word, kind, id)
 			f.argument = want
 		}
 		return f.reason != plan.Traceable

@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"unsafe"
@@ -35,35 +36,42 @@ func mapChunk(addr uintptr, flags int) (unsafe.Pointer, error) {
 		unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE|flags)
 }
 
-// Page implements plan.Space.
-func (s *stubs) Page(addr uintptr) []byte {
+// Reserve implements plan.Space.
+func (s *stubs) Reserve(addr uintptr) bool {
 	c, known := s.chunks[addr&^(chunkSize-1)]
 	if !known {
 		c = s.reserve(addr &^ (chunkSize - 1))
 	}
-	if c == nil || s.broken != nil {
-		return nil
+	return c != nil
+}
+
+// Write implements plan.Space. The code is executable after the next commit.
+func (s *stubs) Write(addr uintptr, code []byte) {
+	c := s.chunks[addr&^(chunkSize-1)]
+	if s.broken != nil {
+		return // a chunk may be missing
 	}
 	if c.draft == nil {
-		var err error
-		if c.draft, err = mapChunk(0, 0); err != nil {
-			c.draft = nil
-			return nil
+		draft, err := mapChunk(0, 0)
+		if err != nil {
+			s.fail(err)
+			return
 		}
-		s.dirty = append(s.dirty, c)
+		c.draft, s.dirty = draft, append(s.dirty, c)
 		for i, used := range c.used {
-			if used {
-				copy(c.page(i), raw.Bytes(c.addr+uintptr(i)*plan.PageSize, plan.PageSize))
+			if at := uintptr(i) * plan.PageSize; used {
+				copy(c.from(at), raw.Bytes(c.addr+at, plan.PageSize))
 			}
 		}
 	}
-	i := int(addr-c.addr) / plan.PageSize
-	c.used[i] = true
-	return c.page(i)
+	c.used[(addr-c.addr)/plan.PageSize] = true
+	copy(c.from(addr-c.addr), code)
 }
 
-func (c *chunk) page(i int) []byte {
-	return unsafe.Slice((*byte)(unsafe.Add(c.draft, i*plan.PageSize)), plan.PageSize)
+func (c *chunk) from(at uintptr) []byte { return unsafe.Slice((*byte)(c.draft), chunkSize)[at:] }
+
+func (s *stubs) fail(err error) {
+	s.broken = cmp.Or(s.broken, fmt.Errorf("map memory for stubs: %w", err))
 }
 
 func (s *stubs) reserve(addr uintptr) *chunk {
@@ -73,8 +81,8 @@ func (s *stubs) reserve(addr uintptr) *chunk {
 	}
 	at, err := mapChunk(addr, unix.MAP_FIXED_NOREPLACE)
 	if err != nil {
-		if errors.Is(err, unix.ENOMEM) && s.broken == nil {
-			s.broken = fmt.Errorf("map memory for stubs: %w", err)
+		if errors.Is(err, unix.ENOMEM) {
+			s.fail(err)
 		}
 		return nil
 	}
@@ -92,10 +100,7 @@ func (s *stubs) reserve(addr uintptr) *chunk {
 // commit makes the stubs written since the last commit executable.
 func (s *stubs) commit() error {
 	for _, c := range s.dirty {
-		if err := install(c.draft, c.addr, chunkSize); err != nil && s.broken == nil {
-			s.broken = err
-		}
-		c.draft = nil
+		s.broken, c.draft = cmp.Or(s.broken, install(c.draft, c.addr, chunkSize)), nil
 	}
 	s.dirty = nil
 	return s.broken

@@ -95,10 +95,11 @@ func a64Load(word uint32) []a64 {
 	return []a64{a64(0x52800010 | word&0xffff<<5), a64(0x72a00010 | word>>16<<5)}
 }
 
-func (ARM64) setWord(code []byte, word uint32) {
-	for i, in := range a64Load(word) {
-		binary.LittleEndian.PutUint32(code[4*i:], uint32(in))
+func (ARM64) load(word uint32) (code []byte) {
+	for _, in := range a64Load(word) {
+		code = binary.LittleEndian.AppendUint32(code, uint32(in))
 	}
+	return code
 }
 
 // faultSlot skips sigpanic's frame, above which the signal handler saved the link register.
@@ -191,10 +192,11 @@ func (in a64) aim(addr, target int64) a64 {
 // place writes s within reach of all the text, and returns its address, or 0.
 func (s *a64Stub) place(p *Planner) int64 {
 	base := int64(p.Base)
-	addr, mem := p.arena.take(window{base + int64(len(p.Text)) - a64Reach + 1<<20, base + a64Reach - 1<<20}, base, 4*len(s.code), true)
-	if mem == nil {
+	addr := p.arena.take(window{base + int64(len(p.Text)) - a64Reach + 1<<20, base + a64Reach - 1<<20}, base, 4*len(s.code), true)
+	if addr == 0 {
 		return 0
 	}
+	mem := p.arena.stage(addr, 4*len(s.code))
 	for i, in := range s.code {
 		if s.targets[i] != 0 {
 			in = in.aim(addr+4*int64(i), s.targets[i])

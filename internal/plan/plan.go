@@ -40,8 +40,8 @@ type Arch interface {
 	callHook(p *Planner, f, callee functab.Func, word uint32) (Patch, Reason)
 	// redirect sends calls of f to target.
 	redirect(p *Planner, f functab.Func, target uintptr) (Patch, Reason)
-	// setWord changes the word of the entry probe whose stub has it at code.
-	setWord(code []byte, word uint32)
+	// load returns the bytes at Patch.Word that give the entry probe a word.
+	load(word uint32) []byte
 	faultSlot(sigpanicFrame int32) uintptr
 }
 
@@ -109,36 +109,42 @@ func NewPlanner(p *Program, probes Probes, preemption Preemption, space Space) *
 
 // Function plans the probes that record calls of f under id. Survey must have passed f.
 func (p *Planner) Function(f functab.Func, id uint32) (Patch, Reason) {
-	p.sites = p.sites[:0]
-	return p.Arch.function(p, f, word(records.Entry, id), word(records.Exit, id))
+	return p.finish(p.Arch.function(p, f, word(records.Entry, id), word(records.Exit, id)))
 }
 
 // EntryHook plans a probe of the given kind at f's entry alone.
 func (p *Planner) EntryHook(f functab.Func, kind records.FunctionKind) (Patch, Reason) {
-	p.sites = p.sites[:0]
-	return p.Arch.function(p, f, word(kind, 0), 0)
+	return p.finish(p.Arch.function(p, f, word(kind, 0), 0))
 }
 
 // CallHook plans a probe of the given kind just before f's only call of callee.
 func (p *Planner) CallHook(f, callee functab.Func, kind records.FunctionKind) (Patch, Reason) {
-	p.sites = p.sites[:0]
-	return p.Arch.callHook(p, f, callee, word(kind, 0))
+	return p.finish(p.Arch.callHook(p, f, callee, word(kind, 0)))
 }
 
 // Redirect plans a patch that sends calls of f to the function at target, which
 // has the same signature.
 func (p *Planner) Redirect(f functab.Func, target uintptr) (Patch, Reason) {
+	return p.finish(p.Arch.redirect(p, f, target))
+}
+
+// finish writes the stubs of a patch that has succeeded, and makes ready for the next.
+func (p *Planner) finish(patch Patch, reason Reason) (Patch, Reason) {
+	if reason == Traceable {
+		p.arena.commit()
+	}
+	p.startOver()
+	return patch, reason
+}
+
+func (p *Planner) startOver() {
 	p.sites = p.sites[:0]
-	return p.Arch.redirect(p, f, target)
+	p.arena.discard()
 }
 
 // SetWord makes the entry stub at Patch.Word write a record of another kind.
-func (p *Planner) SetWord(at uintptr, kind records.FunctionKind, id uint32) bool {
-	page := p.arena.space.Page(at &^ (PageSize - 1))
-	if page != nil {
-		p.Arch.setWord(page[at%PageSize:], word(kind, id))
-	}
-	return page != nil
+func (p *Planner) SetWord(at uintptr, kind records.FunctionKind, id uint32) {
+	p.arena.space.Write(at, p.Arch.load(word(kind, id)))
 }
 
 // FaultSlot returns logwriter.Frames.FaultSlot, given runtime.sigpanic.

@@ -29,6 +29,9 @@ const (
 	opCall   = 0xe8
 	opJump   = 0xe9
 	opInt3   = 0xcc
+	opPrefix = 0x48 // a REX prefix, which means nothing to a jump or call
+
+	jumpSize = 5
 )
 
 // stackCheck finds CMPQ SP or R12 with 16(R14), and the JLS that leads from it to
@@ -80,7 +83,7 @@ func (*AMD64) calls(f functab.Func, code []byte, yield func(uint32)) {
 	}
 }
 
-func (*AMD64) setWord(code []byte, word uint32) { binary.LittleEndian.PutUint32(code, word) }
+func (*AMD64) load(word uint32) []byte { return binary.LittleEndian.AppendUint32(nil, word) }
 
 // faultSlot skips the saved frame pointer and the faulting address.
 func (*AMD64) faultSlot(int32) uintptr { return 16 }
@@ -230,9 +233,9 @@ func (x *x86) window(at, size, prefixes int) (w window, free int) {
 	return window{lo, lo + 1<<(8*free) - 1}, free
 }
 
-// jump plans a jump or call at an offset. A REX prefix means nothing to either.
+// jump plans a jump or call at an offset.
 func (x *x86) jump(at, prefixes int, op byte, target int64) {
-	code := append(append(make([]byte, 0, len(Site{}.Code)), "\x48\x48\x48"[:prefixes]...), op)
+	code := append([]byte{opPrefix, opPrefix, opPrefix, 7: 0}[:prefixes], op)
 	code = binary.LittleEndian.AppendUint32(code, uint32(target-(x.addr+int64(at+prefixes+5))))
 	if len(x.draft) > 0 {
 		copy(x.draft[at:], code)

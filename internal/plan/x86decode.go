@@ -166,8 +166,8 @@ func decode(code []byte, at int) (instruction, bool) {
 	case op == 0x90 && rex&1 == 0, op == 0x0f1f:
 		in.nop, in.prologue = true, true
 	default:
-		movesSP := op&^2 == 0x81 && rex == 0x48 && (modRM == 0xc4 || modRM == 0xec)          // ADDQ or SUBQ
-		in.prologue = movesSP || op == opPushBP || string(b[:3]) == "\x48\x89\xe5" // MOVQ SP, BP
+		movesSP := op&^2 == 0x81 && rex == 0x48 && (modRM == 0xc4 || modRM == 0xec) // ADDQ or SUBQ
+		in.prologue = movesSP || op == opPushBP || string(b[:3]) == "\x48\x89\xe5"  // MOVQ SP, BP
 	}
 	if in.class != movable {
 		in.relative = 0

@@ -2,31 +2,18 @@ package plan
 
 import (
 	"math/rand/v2"
-	"runtime"
 	"testing"
 
 	"golang.org/x/arch/x86/x86asm"
-
-	"github.com/contrail/contrail/internal/functab"
-	"github.com/contrail/contrail/internal/goruntime"
-	"github.com/contrail/contrail/internal/raw"
 )
 
 // Each instruction that the compiler put into this test's binary decodes as the oracle has it.
 func TestDecodeKnowsCompiledCode(t *testing.T) {
-	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
-		t.Skip("needs a binary for linux/amd64")
-	}
-	pclntab, base := goruntime.Table()
-	table, err := functab.Parse(pclntab)
-	if err != nil {
-		t.Fatal(err)
-	}
-	text := raw.Bytes(base, int(table.TextSize()))
+	program := ownProgram(t)
 	count := 0
-	for i := range table.Len() {
-		f := table.Func(i)
-		code := text[f.Entry:][:codeSize(f)]
+	for i := range program.Table.Len() {
+		f := program.Table.Func(i)
+		code := program.code(f)[:codeSize(f)]
 		for at := 0; at < len(code) && !f.IsAssembly() && code[at] != 0xc4; count++ { // x86asm lacks most of 0xC4
 			got, known := decode(code, at)
 			if want, _ := oracle(code, at); !known || got != want {

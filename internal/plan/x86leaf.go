@@ -6,16 +6,10 @@ import (
 )
 
 // This file patches functions with no frame to make and drop, or no stack check.
-// Their entries and exits are any instructions at all, down to a one-byte RET,
-// so it tries each instruction that would serve, with these tactics:
-//
-//   - a jump may run into the padding after the function;
-//   - prefixes shift a jump, so that other bytes spell its window;
-//   - a neighbour serves as well, if all between it and the RET can move;
-//   - the next instruction may get a jump of its own, just to change its bytes;
-//   - if all that fails, it starts over with distances whose every byte is small.
-//
-// It goes from the last site to the first, since a jump depends on the bytes after it.
+// Their entries and exits are any instructions at all, down to a one-byte RET, so
+// it lists each instruction that would serve: a RET's neighbour does, if all between
+// the two can move. It goes from the last site to the first, since a jump depends
+// on the bytes after it.
 
 // lateEntry is how many instructions may run before the entry probe.
 const lateEntry = 12
@@ -41,7 +35,8 @@ func (x *x86) leaf(checked bool) Reason {
 
 func (x *x86) leafSites(checked bool) Reason {
 	x.makeDraft()
-	x.p.sites, x.frozen, x.patch = x.p.sites[:0], x.size, Patch{}
+	x.p.startOver()
+	x.frozen, x.patch = x.size, Patch{}
 	// The targets of a switch's table are unknown. Any instruction may be one,
 	// except within the prologue and the epilogue.
 	table := slices.ContainsFunc(x.insts, func(in instruction) bool { return in.class == indirect && x.isJumpTable(in) })
@@ -133,137 +128,12 @@ func (x *x86) exitSites(ret int, table bool, sites []int) []int {
 // In a loop that adds a jump to each turn, which no budget sees; it is a price
 // paid only in package main, and only when nothing else works.
 func (x *x86) mayDetour() bool {
-	loops := slices.ContainsFunc(x.insts, func(in instruction) bool {
-		return (in.class == branch || in.class == jump) && in.target <= in.at
+	return x.tame > 0 && !x.loops() || x.tame > 1 && strings.HasPrefix(x.f.Symbol(), "main.")
+}
+
+// loops reports whether the function jumps back, other than to its start after morestack.
+func (x *x86) loops() bool {
+	return slices.ContainsFunc(x.insts, func(in instruction) bool {
+		return (in.class == branch || in.class == jump) && in.target <= in.at && (in.target != 0 || in.end() != x.size)
 	})
-	return x.tame > 0 && !loops || x.tame > 1 && strings.HasPrefix(x.f.Symbol(), "main.")
-}
-
-// patchOne puts a jump at one of the sites and reports whether it could. Its stub
-// records the entry if asked, and the exit at the RET with index ret, if that is
-// not -1. It prefers wide windows, and pages that are already in use.
-func (x *x86) patchOne(sites []int, entry bool, ret int) bool {
-	for _, grow := range []bool{false, true} {
-		for free := 4; free >= 0; free-- {
-			for n := range sites {
-				if x.tame == 2 {
-					n = len(sites) - 1 - n // another choice leaves other bytes
-				}
-				if x.try(sites[n], free, grow, entry, ret) {
-					return true
-				}
-			}
-		}
-	}
-	for _, i := range sites {
-		if x.evict(i) {
-			for free := 3; free >= 0; free-- {
-				if x.try(i, free, true, entry, ret) {
-					return true
-				}
-			}
-		}
-	}
-	return false
-}
-
-// try patches instruction i with the jump that leaves free bytes of its distance.
-func (x *x86) try(i, free int, grow, entry bool, ret int) bool {
-	in := x.insts[i]
-	prefixes := 0
-	if free < 4 {
-		prefixes = in.size - 1 - free
-	}
-	if in.at >= x.frozen || prefixes < 0 || prefixes > 3 {
-		return false
-	}
-	w, got := x.window(in.at, in.size, prefixes)
-	if got != free {
-		return false
-	}
-	if x.tame > 0 && free > 0 {
-		if free == 4 {
-			w.lo = x.addr + int64(in.at) + 5
-		}
-		w.lo += 0x10101010 >> (32 - 8*free)
-		w.hi = w.lo + 0x60
-	}
-	s := x.build(i, entry, ret)
-	var addr, body int64
-	if free > 0 && x.tame == 0 {
-		addr = x.p.place(s, w, x.addr, grow)
-		body = addr
-	} else if at, mem := x.p.arena.take(w, x.addr, 5, grow); mem != nil {
-		// A narrow window: a jump from there leaves room for the neighbours'.
-		if body = x.p.place(s, x.anywhere(), x.addr, true); body != 0 && body-at == int64(int32(body-at)) {
-			mem[0] = opJump
-			x.setWord(mem[1:], uint32(body-at-5))
-			addr = at
-		}
-	}
-	if addr == 0 {
-		return false
-	}
-	x.jump(in.at, prefixes, opJump, addr)
-	if entry && s.word != 0 {
-		x.patch.Word = uintptr(body) + uintptr(s.word)
-	}
-	return true
-}
-
-func (x *x86) build(i int, entry bool, ret int) *stub {
-	s := x.stub.reset()
-	if entry {
-		var site int64
-		if x.p.mayYield(x.f, x.insts[i].at) {
-			site = x.addr + int64(x.insts[i].at)
-		}
-		s.enterLeaf(x.p, x.entry, site, slices.ContainsFunc(x.insts[:i], func(in instruction) bool { return !in.prologue }))
-	}
-	if ret < 0 {
-		return s.move(x.insts[i], x.code, x.addr).to(x.addr+int64(x.insts[i].end()), opJump)
-	}
-	for _, in := range x.insts[i:ret] {
-		s.move(in, x.code, x.addr)
-	}
-	return s.leave(x.p, x.exit)
-}
-
-// evict gives one of the instructions just after i a stub that records nothing,
-// so that its bytes spell another window. A call keeps its place and goes
-// through the stub, which leaves its return address as it was.
-func (x *x86) evict(i int) bool {
-	site := x.insts[i]
-	for j := i + 1; j < len(x.insts) && x.insts[j].at < site.end()+4; j++ {
-		in := x.insts[j]
-		if in.at >= x.frozen {
-			return false
-		}
-		if in.class != movable && in.class != branch && in.class != jump && in.class != call {
-			continue
-		}
-		w, free := x.window(in.at, in.size, 0)
-		if free < 1 {
-			continue
-		}
-		// Keep the highest free byte small, so that it spells a forward jump.
-		if free == 4 {
-			w.lo = x.addr + int64(in.at) + 5 + 0x10101000
-			w.hi = w.lo + 0x5fff
-		} else {
-			w.hi = w.lo + (w.hi-w.lo)/3
-		}
-		op, s := byte(opJump), x.stub.reset()
-		if in.class == call {
-			op = opCall
-			s.to(x.addr+int64(in.target), opJump)
-		} else {
-			s = x.build(j, false, -1)
-		}
-		if addr := x.p.place(s, w, x.addr, true); addr != 0 {
-			x.jump(in.at, 0, op, addr)
-			return true
-		}
-	}
-	return false
 }

@@ -91,17 +91,21 @@ func (s *stub) move(in instruction, code []byte, addr int64) *stub {
 
 // place writes s somewhere in w and returns its address, or 0.
 func (p *Planner) place(s *stub, w window, from int64, grow bool) int64 {
-	addr, mem := p.arena.take(w, from, len(s.code), grow)
-	if mem == nil {
+	return p.put(s, p.arena.take(w, from, len(s.code), grow))
+}
+
+// put writes s at addr and returns that, or 0 if addr is 0 or out of a jump's reach.
+func (p *Planner) put(s *stub, addr int64) int64 {
+	if addr == 0 {
 		return 0
 	}
-	copy(mem, s.code)
 	for _, f := range s.fixups {
 		distance := f.target - (addr + int64(f.end))
 		if distance != int64(int32(distance)) {
 			return 0
 		}
-		binary.LittleEndian.PutUint32(mem[f.at:], uint32(distance))
+		binary.LittleEndian.PutUint32(s.code[f.at:], uint32(distance))
 	}
+	copy(p.arena.stage(addr, len(s.code)), s.code)
 	return addr
 }

@@ -1,0 +1,106 @@
+package plan
+
+import (
+	"bytes"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/contrail/contrail/internal/functab"
+	"github.com/contrail/contrail/internal/goruntime"
+	"github.com/contrail/contrail/internal/raw"
+)
+
+// ownProgram returns the running test as a program to plan for.
+func ownProgram(t *testing.T) *Program {
+	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
+		t.Skip("needs a binary for linux/amd64")
+	}
+	pclntab, base := goruntime.Table()
+	table, err := functab.Parse(pclntab)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &Program{Table: table, Text: raw.Bytes(base, int(table.TextSize())), Base: base, Arch: new(AMD64)}
+}
+
+// ledger is a Space that notes where each stub starts and which bytes are taken.
+type ledger struct {
+	*testing.T
+	program       *Program
+	starts, taken map[uintptr]bool
+}
+
+func (l ledger) Reserve(addr uintptr) bool {
+	return addr+PageSize <= l.program.Base || addr >= l.program.Base+uintptr(len(l.program.Text))
+}
+
+func (l ledger) Write(addr uintptr, code []byte) {
+	l.starts[addr] = true
+	for at := addr; at < addr+uintptr(len(code)); at++ {
+		if l.taken[at] || at/PageSize != addr/PageSize {
+			l.Fatalf("the stub at %#x overlaps another, or the end of its page", addr)
+		}
+		l.taken[at] = true
+	}
+}
+
+// Wherever a thread may be stopped in a patched function, it finds either the
+// instruction that was there, or a whole jump to a stub.
+func TestEveryInstructionStaysWhole(t *testing.T) {
+	program := ownProgram(t)
+	space := ledger{t, program, map[uintptr]bool{}, map[uintptr]bool{}}
+	base := program.Base
+	planner := NewPlanner(program, Probes{base, base, base, base}, program.Preemption(), space)
+	planned, overlapping := 0, 0
+	for i, verdict := range program.Survey() {
+		f := program.Table.Func(i)
+		if verdict.Reason != Traceable {
+			continue
+		}
+		stubs := len(space.starts)
+		patch, reason := planner.Function(f, 1)
+		if reason != Traceable {
+			if len(space.starts) != stubs {
+				t.Fatalf("%s was refused, and has stubs", f.Name())
+			}
+			continue
+		}
+		old, patched := program.code(f), slices.Clone(program.code(f))
+		sites := map[int]Site{}
+		for _, s := range patch.Sites {
+			sites[int(s.At-f.Entry)] = s
+			copy(patched[s.At-f.Entry:], s.Bytes())
+		}
+		for at, size := 0, codeSize(f); at < size; {
+			in, ok := decode(old, at)
+			if !ok {
+				t.Fatalf("%s+%d: unknown instruction", f.Name(), at)
+			}
+			s, isSite := sites[at]
+			end := at + len(s.Bytes())
+			switch delete(sites, at); {
+			case !isSite && !bytes.Equal(old[at:in.end()], patched[at:in.end()]):
+				t.Fatalf("%s+%d has changed, and is no site", f.Name(), at)
+			case !isSite:
+			case in.class == indirect || in.class == fixed && string(old[at+1:in.end()]) != "\x3b\x66\x10": // a stack check reads only g
+				t.Fatalf("%s+%d may fault, and has moved", f.Name(), at)
+			case !bytes.Equal(patched[at:end], s.Bytes()):
+				t.Fatalf("%s+%d: another jump has overwritten this one", f.Name(), at)
+			case !space.starts[base+uintptr(int(f.Entry)+end+distance(patched[end-4:]))]:
+				t.Fatalf("%s+%d leads to no stub", f.Name(), at)
+			case in.class == call && (patched[at] != opCall || end != in.end()):
+				t.Fatalf("%s+%d has a new return address", f.Name(), at)
+			case end > in.end() && slices.ContainsFunc(patch.Sites, func(o Site) bool { return o.At > s.At && int(o.At-f.Entry) < end }):
+				overlapping++
+			}
+			at = in.end()
+		}
+		if planned++; len(sites) > 0 {
+			t.Fatalf("%s has a site inside an instruction", f.Name())
+		}
+	}
+	if planned < 1000 || overlapping < 10 {
+		t.Errorf("planned only %d functions, with %d jumps that overlap another", planned, overlapping)
+	}
+}
