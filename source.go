@@ -10,7 +10,7 @@ import "embed"
 //go:embed bufferqueue/*.go flush/*.go logwriter/*.go logwriter/*.s records/*.go tsc/*.go tsc/*.s
 //go:embed internal/bridge/*.go internal/folder/*.go internal/functab/*.go internal/governor/*.go
 //go:embed internal/goruntime/*.go internal/goruntime/*.s internal/history/*.go internal/host/*.go
-//go:embed internal/pairing/*.go internal/patch/*.go internal/pattern/*.go internal/plan/*.go
+//go:embed internal/origin/*.go internal/pairing/*.go internal/patch/*.go internal/pattern/*.go internal/plan/*.go
 //go:embed internal/raw/*.go internal/raw/*.s internal/ring/*.go internal/salvage/*.go
 //go:embed internal/settings/*.go internal/sidecar/*.go internal/trigger/*.go
 var Source embed.FS

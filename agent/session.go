@@ -208,15 +208,6 @@ func (s *session) spawn(work func()) {
 	}()
 }
 
-// spend runs work and charges its CPU time to the budget.
-func (s *session) spend(work func()) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	before := host.ThreadCPU()
-	work()
-	s.ownCPU.Add(host.ThreadCPU() - before)
-}
-
 // end stops the session and, given a cause, writes its last trace.
 func (s *session) end(cause string) (err error) {
 	defer logwriter.Hide()()

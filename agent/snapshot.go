@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"time"
 
 	"github.com/contrail/contrail/flush"
@@ -55,26 +54,26 @@ func (s *session) admit(cause string) error {
 	return ErrRateLimited
 }
 
-func (s *session) snapshot(w io.Writer, req flush.Request) (err error) {
+func (s *session) snapshot(w io.Writer, req flush.Request) error {
 	if s == nil {
 		return ErrNotRecording
 	}
 	defer logwriter.Hide()()
-	s.spend(func() {
-		var log *flush.Log
-		var f *flush.Flusher
-		if log, f, err = s.capture(nil, req); err == nil {
-			defer f.Close()
-			if _, err = log.WriteTo(w); err == nil {
-				flushes.Inc()
-			}
-		}
-	})
+	m := s.meter()
+	defer m.stop()
+	log, f, err := s.capture(nil, req, m)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if _, err = log.WriteTo(w); err == nil {
+		flushes.Inc()
+	}
 	return err
 }
 
 // capture takes the next part of a stream or, if that is nil, a snapshot.
-func (s *session) capture(stream *flush.Flusher, req flush.Request) (_ *flush.Log, f *flush.Flusher, err error) {
+func (s *session) capture(stream *flush.Flusher, req flush.Request, m *meter) (_ *flush.Log, f *flush.Flusher, err error) {
 	s.mapped.RLock()
 	defer s.mapped.RUnlock()
 	if s.unmapped {
@@ -83,7 +82,7 @@ func (s *session) capture(stream *flush.Flusher, req flush.Request) (_ *flush.Lo
 	defer guard(&err)
 	if f = stream; f == nil {
 		if f = flush.Snapshot(s.ring); !req.Ended {
-			req.Pause = courtesy()
+			req.Pause = m.giveWay
 		}
 	}
 	if s.writer.Overrun() {
@@ -96,25 +95,6 @@ func (s *session) capture(stream *flush.Flusher, req flush.Request) (_ *flush.Lo
 	return log, f, err
 }
 
-// courtesy returns a function that lets other goroutines run every 200 µs, so
-// that a request does not wait behind a snapshot. Goroutines that compute for
-// their whole time slice would make that take seconds, so it stops giving way
-// once it has waited long enough.
-func courtesy() func() {
-	last, waited := time.Now(), time.Duration(0)
-	return func() {
-		if now := time.Now(); now.Sub(last) > 200*time.Microsecond && waited < 300*time.Millisecond {
-			runtime.Gosched()
-			last = time.Now()
-			if took := last.Sub(now); took > 3*time.Millisecond {
-				waited += 4 * took
-			} else {
-				waited += took / 2
-			}
-		}
-	}
-}
-
 const complaintGap = 10 * time.Minute
 
 // errRepeated marks a failure to write that a line has already told of.
@@ -125,26 +105,27 @@ func (s *session) save(stream *flush.Flusher, req flush.Request) (path string, e
 	if stream == nil {
 		req.Limit = s.saver.Fit()
 	}
-	s.spend(func() {
-		var log *flush.Log
-		var f *flush.Flusher
-		if log, f, err = s.capture(stream, req); err != nil {
-			return
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("cannot write a trace in %s: %w", s.dir, err)
 		}
-		if stream == nil {
-			defer f.Close()
-		}
-		s.saving.Lock()
-		defer s.saving.Unlock()
-		s.recorded = s.recorded || !log.Empty()
-		if path, err = s.saver.Save(log, &s.seq); path != "" {
-			flushes.Inc()
-		} else if time.Since(s.complained) < complaintGap {
-			err = fmt.Errorf("%w (%w)", err, errRepeated)
-		}
-	})
+	}()
+	m := s.meter()
+	defer m.stop()
+	log, f, err := s.capture(stream, req, m)
 	if err != nil {
-		err = fmt.Errorf("cannot write a trace in %s: %w", s.dir, err)
+		return "", err
+	}
+	if stream == nil {
+		defer f.Close()
+	}
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	s.recorded = s.recorded || !log.Empty()
+	if path, err = s.saver.Save(log, &s.seq); path != "" {
+		flushes.Inc()
+	} else if time.Since(s.complained) < complaintGap {
+		err = fmt.Errorf("%w (%w)", err, errRepeated)
 	}
 	return path, err
 }
