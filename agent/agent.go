@@ -53,7 +53,7 @@ func init() {
 	}
 	if err != nil {
 		fail("%s: %v; running untraced", settings.Variable, err)
-	} else if _, err := start(config); err != nil {
+	} else if _, err := start(config, nil); err != nil {
 		fail("%v; running untraced", err)
 	}
 }
@@ -67,12 +67,13 @@ func Start(text string) error {
 	}
 	config, err := settings.Parse(text)
 	if err == nil {
-		_, err = start(config)
+		_, err = start(config, unmetered.courtesy(patchTurn))
 	}
 	return err
 }
 
-func start(config *settings.Settings) (s *session, err error) {
+// start calls pause between the steps of patching; nil says that the program is waiting to begin.
+func start(config *settings.Settings, pause func()) (s *session, err error) {
 	life.Lock()
 	defer life.Unlock()
 	if active.Load() != nil {
@@ -86,7 +87,7 @@ func start(config *settings.Settings) (s *session, err error) {
 				return nil, err
 			}
 		}
-		if s, err = newSession(config); err != nil {
+		if s, err = newSession(config, pause); err != nil {
 			return nil, err
 		}
 	}

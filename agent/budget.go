@@ -51,7 +51,7 @@ func (s *session) newGovernor() *governor.Governor {
 }
 
 // govern takes one turn of the governor, and reports whether any patch changed.
-func (s *session) govern(load governor.Load) (next time.Duration, changed bool) {
+func (s *session) govern(load governor.Load, pause func()) (next time.Duration, changed bool) {
 	sample := func(span time.Duration) []governor.Stat {
 		var erased []uint64
 		if s.config.Threshold != 0 {
@@ -74,8 +74,8 @@ func (s *session) govern(load governor.Load) (next time.Duration, changed bool) 
 	}
 	defer func() { s.writer.ReleaseBrake(braking && len(s.braked()) == 0) }()
 	if changed = len(d.Mute)+len(d.Unmute) > 0; changed {
-		s.failOnce(s.change(d.Mute, ring.Muted))
-		s.failOnce(s.change(d.Unmute, ring.Patched))
+		s.failOnce(s.change(d.Mute, ring.Muted, pause))
+		s.failOnce(s.change(d.Unmute, ring.Patched, pause))
 		if s.config.Threshold != 0 {
 			s.writer.TakeErased(make([]uint64, s.ring.IDs()))
 		}

@@ -156,20 +156,21 @@ func (s *session) wantsArgument(id uint32) bool { return len(s.arguments) > 0 &&
 // request is change on the word of the program or an operator, which overrides
 // the governor's. It returns how many of the functions can be patched.
 func (s *session) request(ids []uint32, state ring.State) (count int, err error) {
+	pause := unmetered.courtesy(patchTurn)
 	if state == ring.Patched {
-		if ids, err = patcher.Prepare(ids, s.wantsArgument); err != nil {
+		if ids, err = patcher.Prepare(ids, s.wantsArgument, pause); err != nil {
 			return 0, err
 		}
 	}
 	if s.governor != nil {
 		s.governor.Forget(ids)
 	}
-	return len(ids), s.change(ids, state)
+	return len(ids), s.change(ids, state, pause)
 }
 
 // change brings prepared functions, whose ids are in rising order, to a state, and
 // tells readers of the ring when it did.
-func (s *session) change(ids []uint32, state ring.State) error {
+func (s *session) change(ids []uint32, state ring.State, pause func()) error {
 	for _, was := range []ring.State{ring.Unpatched, ring.Patched, ring.Muted} {
 		var group []uint32
 		for _, id := range ids {
@@ -179,7 +180,7 @@ func (s *session) change(ids []uint32, state ring.State) error {
 			}
 		}
 		done := history.Announce(group, was, state)
-		err := patcher.Set(group, state == ring.Patched)
+		err := patcher.Set(group, state == ring.Patched, pause)
 		s.noteStates(group, state)
 		if done(); err != nil {
 			return fmt.Errorf("cannot change patches: %w", err)
@@ -200,5 +201,5 @@ func (s *session) noteStates(ids []uint32, state ring.State) {
 
 // unpatch puts all of the program's code back.
 func (s *session) unpatch() error {
-	return errors.Join(patcher.Set(matching(nil), false), patcher.Unhook())
+	return errors.Join(patcher.Set(matching(nil), false, unmetered.courtesy(patchTurn)), patcher.Unhook())
 }

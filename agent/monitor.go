@@ -60,7 +60,8 @@ func (s *session) turn(last *reading) (next time.Duration) {
 	if next = governor.Interval; s.stopped {
 		return next
 	}
-	defer s.meter().stop()
+	m := s.meter()
+	defer m.stop()
 	s.ring.Beat()
 	s.ownCPU.Add(wakeCost)
 	now := s.read()
@@ -75,7 +76,7 @@ func (s *session) turn(last *reading) (next time.Duration) {
 		wait, changed := s.govern(governor.Load{
 			Elapsed: now.at.Sub(last.at), CPU: now.cpu - last.cpu, Own: now.own - last.own,
 			Calls: (now.all() - min(last.all(), now.all())) / 2,
-		})
+		}, m.courtesy(patchTurn))
 		if next = min(next, wait); changed {
 			now.at, now.cpu, now.totals = time.Now(), host.ProcessCPU(), s.totals() // calls made before the change say nothing of it
 		}

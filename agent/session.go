@@ -76,7 +76,7 @@ type session struct {
 	ownCPU atomic.Duration // spent outside probes
 }
 
-func newSession(config *settings.Settings) (_ *session, err error) {
+func newSession(config *settings.Settings, pause func()) (_ *session, err error) {
 	defer logwriter.Hide()()
 	clock, distrust := tsc.Best()
 	if config.Monotonic {
@@ -111,9 +111,9 @@ func newSession(config *settings.Settings) (_ *session, err error) {
 	}()
 	wanted, selections := s.selectFunctions()
 	asked := len(wanted)
-	if wanted, err = patcher.Prepare(wanted, s.wantsArgument); err == nil {
+	if wanted, err = patcher.Prepare(wanted, s.wantsArgument, pause); err == nil {
 		if err = patcher.Hook(atExit); err == nil {
-			err = patcher.Set(wanted, true)
+			err = patcher.Set(wanted, true, pause)
 		}
 	}
 	if err = cmp.Or(err, <-made); err != nil {

@@ -82,7 +82,7 @@ func (s *session) capture(stream *flush.Flusher, req flush.Request, m *meter) (_
 	defer guard(&err)
 	if f = stream; f == nil {
 		if f = flush.Snapshot(s.ring); !req.Ended {
-			req.Pause = m.giveWay
+			req.Pause = m.courtesy(snapshotTurn)
 		}
 	}
 	if s.writer.Overrun() {
@@ -188,7 +188,7 @@ func record(ctx context.Context, span time.Duration, w io.Writer) error {
 		life.Unlock()
 		config.On, config.Stream = true, false
 		var err error
-		if s, err = start(config); err != nil {
+		if s, err = start(config, unmetered.courtesy(patchTurn)); err != nil {
 			return err
 		}
 		defer stop(s, "") //nolint:errcheck // the program may have stopped it

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -100,14 +101,20 @@ func BenchmarkSnapshot(b *testing.B) {
 }
 
 // BenchmarkDelay has a goroutine serve one short request after another, and reports
-// the longest that one took while something else went on. The median over the
-// rounds leaves out the machine's own hiccups, which "nothing" shows.
+// the longest that one took while something else went on: the median of that over
+// the rounds, and the share of rounds in which it passed 2 ms. The peer shows what the
+// machine does by itself, when any other goroutine keeps a core as busy for as long.
 func BenchmarkDelay(b *testing.B) {
 	for _, c := range []struct {
 		name string
 		do   func() error
 	}{
-		{"nothing", func() error { time.Sleep(50 * time.Millisecond); return nil }},
+		{"peer", func() error {
+			for start := time.Now(); time.Since(start) < 70*time.Millisecond; runtime.Gosched() {
+				measure.ReadPairs(10_000)
+			}
+			return nil
+		}},
 		{"repatch", func() error {
 			if _, err := agent.Unpatch(); err != nil {
 				return err
@@ -129,7 +136,7 @@ func BenchmarkDelay(b *testing.B) {
 			var worst []time.Duration
 			measure.Recording(b, "budget=off", func() {
 				callFramed(5 << 20)
-				for b.Loop() {
+				for round := 0; round%20 != 0 || b.Loop(); round++ {
 					var done atomic.Bool
 					longest := make(chan time.Duration)
 					go func() {
@@ -151,6 +158,8 @@ func BenchmarkDelay(b *testing.B) {
 			})
 			b.ReportMetric(float64(measure.Quantile(worst, 0.5)), "ns/op")
 			b.ReportMetric(float64(measure.Quantile(worst, 1)), "worst-ns")
+			within, _ := slices.BinarySearch(worst, 2*time.Millisecond)
+			b.ReportMetric(100*(1-float64(within)/float64(len(worst))), "%-over-2ms")
 		})
 	}
 }

@@ -191,13 +191,28 @@ func (r *Reader) copy(req Request) error {
 		return err
 	}
 	w.runs = w.runs[:0]
+	clock, patience := r.Ring.Clock(), r.patience(req)
 	for _, b := range r.byAge {
-		b.words, b.ok = r.Ring.Copy(w.words[b.at:], b.Listing)
-		if req.Pause != nil && b.end < r.window.End-min(r.window.End, r.Ring.Frequency()) {
-			req.Pause() // history a second old is in no hurry
+		if b.words, b.ok = r.Ring.Copy(w.words[b.at:], b.Listing); patience > 0 {
+			before := clock.Now()
+			req.Pause()
+			patience -= min(patience, clock.Now()-before)
 		}
 	}
 	return nil
+}
+
+// patience returns the ticks for which copy may pause, while writers overwrite as much
+// of the oldest history: a sixteenth of it, or none if one pause could cost it all.
+func (r *Reader) patience(req Request) uint64 {
+	if req.Pause == nil || len(r.byAge) == 0 {
+		return 0
+	}
+	reach := r.window.End - min(r.window.End, r.byAge[len(r.byAge)-1].end)
+	if reach < r.Ring.Frequency()/20 {
+		return 0
+	}
+	return reach / 16
 }
 
 // account enters in the tally what a CPU has lost. It returns the buffers that

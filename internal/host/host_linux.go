@@ -68,6 +68,9 @@ func cpu(clock int32) time.Duration {
 	return time.Duration(t.Nano())
 }
 
+// Yield lets any thread that waits for this CPU run first.
+func Yield() { _, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) } // it cannot fail
+
 // Signal returns the signal "USR1" or "USR2".
 func Signal(name string) os.Signal {
 	if name == "USR1" {

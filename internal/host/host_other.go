@@ -29,3 +29,6 @@ func Signal(string) os.Signal { return nil }
 
 // MemoryLimit returns 0.
 func MemoryLimit() int64 { return 0 }
+
+// Yield lets any thread that waits for this CPU run first.
+func Yield() {}

@@ -14,6 +14,9 @@ import (
 // exitHooks is the function that the runtime calls when main returns and in os.Exit.
 const exitHooks = "internal/runtime/exithook.Run"
 
+// carryOn is the pause for the few edits of a hook.
+func carryOn() {}
+
 // Hook installs the probes that see panics and Goexit unwind the stack, and
 // sends the program to atExit when main returns or os.Exit is called. That is a
 // top-level function, the same each time, and it ends by calling Exit.
@@ -35,7 +38,7 @@ func (p *Patcher) Unhook() error { return p.setHooks(false) }
 func (p *Patcher) setHooks(on bool) error {
 	edits := slices.DeleteFunc(slices.Concat(p.unwindHooks, p.exitHook), func(e edit) bool { return (*e.state == 1) == on })
 	slices.SortFunc(edits, func(a, b edit) int { return int(a.sites[0].At) - int(b.sites[0].At) })
-	return p.text.apply(edits, on, false)
+	return p.text.apply(edits, on, carryOn)
 }
 
 func (p *Patcher) planHooks(atExit uintptr) (err error) {
@@ -80,13 +83,13 @@ func (p *Patcher) HoldPanics(hold func()) error {
 	if err := p.stubs.commit(); err != nil {
 		return err
 	}
-	return p.text.apply([]edit{{patch.Sites, new(byte)}}, true, false)
+	return p.text.apply([]edit{{patch.Sites, new(byte)}}, true, carryOn)
 }
 
 // Exit runs the runtime's own exit hooks, such as the one that writes coverage data,
 // right after calling before.
 func (p *Patcher) Exit(code int, before func()) {
-	if *p.exitHook[0].state == 1 && p.text.apply(p.exitHook, false, false) != nil {
+	if *p.exitHook[0].state == 1 && p.text.apply(p.exitHook, false, carryOn) != nil {
 		return // calling it would lead back to the caller
 	}
 	found, _ := p.program.Lookup(exitHooks)

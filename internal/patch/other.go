@@ -12,7 +12,7 @@ type (
 )
 
 func openText(uintptr, int) (*text, *stubs, error) { return nil, nil, errors.ErrUnsupported }
-func (*text) apply([]edit, bool, bool) error       { return errors.ErrUnsupported }
+func (*text) apply([]edit, bool, func()) error     { return errors.ErrUnsupported }
 func (*stubs) Reserve(uintptr) bool                { return false }
 func (*stubs) Write(uintptr, []byte)               {}
 func (*stubs) commit() error                       { return errors.ErrUnsupported }

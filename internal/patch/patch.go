@@ -98,14 +98,20 @@ func (p *Patcher) Frames() *logwriter.Frames { return &p.frames }
 // Patched reports whether a function is patched now.
 func (p *Patcher) Patched(id uint32) bool { return p.frames.Patched[id] == 1 }
 
+// sitesPerTen is a little more than the sites that ten functions have.
+const sitesPerTen = 32
+
 // Prepare writes the stubs of those functions that have none yet, and returns the
 // ids that can be patched, in place. A function for which argument returns true
-// records its first argument from now on.
-func (p *Patcher) Prepare(ids []uint32, argument func(id uint32) bool) ([]uint32, error) {
-	p.sites = slices.Grow(p.sites, max(len(ids)*5/2-len(p.sites), 0))
+// records its first argument from now on. Pause is as for Set.
+func (p *Patcher) Prepare(ids []uint32, argument func(id uint32) bool, pause func()) ([]uint32, error) {
+	p.sites = slices.Grow(p.sites, max(len(ids)*sitesPerTen/10-len(p.sites), 0))
 	ids = slices.DeleteFunc(ids, func(id uint32) bool {
 		f := &p.functions[id]
 		if f.from == f.to && f.reason == plan.Traceable {
+			if pause != nil {
+				pause()
+			}
 			var patch plan.Patch
 			if patch, f.reason = p.planner.Function(p.Func(id), id); f.reason == plan.Traceable {
 				f.from, p.sites = uint32(len(p.sites)), append(p.sites, patch.Sites...)
@@ -127,13 +133,15 @@ func (p *Patcher) Prepare(ids []uint32, argument func(id uint32) bool) ([]uint32
 
 // Set patches or unpatches prepared functions, whose ids are in rising order. Each
 // function changes at one instant for all threads. After an error some may have changed.
-func (p *Patcher) Set(ids []uint32, on bool) error {
+//
+// It calls pause after each small piece of work. A nil pause says that the program
+// is waiting for it, and then it goes as fast as it can.
+func (p *Patcher) Set(ids []uint32, on bool, pause func()) error {
 	edits := make([]edit, 0, len(ids))
 	for _, id := range ids {
 		if f := p.functions[id]; p.Patched(id) != on {
 			edits = append(edits, edit{p.sites[f.from:f.to], &p.frames.Patched[id]})
 		}
 	}
-	// Before recording starts, the program is waiting; after, it is using the CPUs.
-	return p.text.apply(edits, on, on && !logwriter.Active())
+	return p.text.apply(edits, on, pause)
 }

@@ -27,8 +27,12 @@ const segment = 64 << 10
 // smallText is the size up to which a second CPU would save the start little.
 const smallText = 8 << 20
 
-// mostAtOnce is the size up to which neighbouring segments are swapped together.
-const mostAtOnce = 1 << 20
+// The sizes up to which neighbouring segments are swapped together. A megabyte takes
+// about a millisecond.
+const (
+	mostAtOnce   = 256 << 10
+	mostInAHurry = 1 << 20
+)
 
 // text is the program's code. It is never written in place: apply maps the same
 // part of the executable privately, edits that, makes it executable and moves it
@@ -82,14 +86,18 @@ func hex(s string) uint64 {
 	return n
 }
 
-// apply makes or undoes edits, which are in order of address. Hurry says that the
-// program is waiting to start: it then swaps more at once, or on two CPUs.
-func (t *text) apply(edits []edit, on, hurry bool) error {
+// apply makes or undoes edits, which are in order of address. Without a pause to
+// call between swaps, it swaps more at once, or on two CPUs.
+func (t *text) apply(edits []edit, on bool, pause func()) error {
 	if len(edits) == 0 {
 		return nil
 	}
 	if err := t.open(); err != nil {
 		return fmt.Errorf("open %s: %w", executable, err)
+	}
+	hurry, most := pause == nil, uintptr(mostAtOnce)
+	if hurry {
+		pause, most = carryOn, mostInAHurry
 	}
 	// One swap of it all keeps the text one mapping, as profiles show it untraced.
 	if hurry && t.to-t.from <= smallText {
@@ -103,7 +111,7 @@ func (t *text) apply(edits []edit, on, hurry bool) error {
 		n := 1
 		for ; n < len(edits); n++ {
 			next, end := t.segments(edits[n])
-			if next > to || next == to && to-from >= mostAtOnce {
+			if next > to || next == to && to-from >= most {
 				break
 			}
 			to = end
@@ -115,6 +123,7 @@ func (t *text) apply(edits []edit, on, hurry bool) error {
 	work := func() (err error) {
 		for i := next.Add(1); err == nil && int(i) <= len(swaps); i = next.Add(1) {
 			err = swaps[i-1]()
+			pause()
 		}
 		return err
 	}
