@@ -18,5 +18,6 @@ func Map(size int) ([]byte, error) {
 // Unmap frees what Map returned.
 func Unmap(mem []byte) { _ = unix.Munmap(mem) } // fails only for memory that is not a mapping
 
-// preferHugePages saves most page faults where the kernel allows it.
-func preferHugePages(mem []byte) { _ = unix.Madvise(mem, unix.MADV_HUGEPAGE) }
+// avoidHugePages keeps each page fault short, since a goroutine holds its P through
+// one. A huge page may need compaction first, or 5 ms to come back from a hypervisor.
+func avoidHugePages(mem []byte) { _ = unix.Madvise(mem, unix.MADV_NOHUGEPAGE) }

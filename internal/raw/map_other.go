@@ -10,4 +10,4 @@ func Map(int) ([]byte, error) { return nil, errors.New("recording needs Linux") 
 // Unmap does nothing.
 func Unmap([]byte) {}
 
-func preferHugePages([]byte) {}
+func avoidHugePages([]byte) {}

@@ -63,9 +63,7 @@ func (s *Scratch[T]) Take(n int) ([]T, error) {
 		if err != nil {
 			return nil, err
 		}
-		if size >= 8<<20 {
-			preferHugePages(mem)
-		}
+		avoidHugePages(mem)
 		s.mem = mem
 	}
 	return View[T](s.mem)[:n], nil
