@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"sort"
 	"strings"
 	"unsafe"
@@ -202,7 +203,7 @@ func (c *cursor) next() bool {
 		return false
 	}
 	distance, m := binary.Uvarint(c.data[n:])
-	if m <= 0 || distance == 0 || distance > uint64((c.size-c.end)/c.quantum) {
+	if m <= 0 || distance == 0 || distance > math.MaxUint32 || distance*uint64(c.quantum) > uint64(c.size-c.end) {
 		return false
 	}
 	c.data, c.end = c.data[n+m:], c.end+uint32(distance)*c.quantum

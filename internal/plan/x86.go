@@ -20,6 +20,13 @@ type AMD64 struct {
 	draft []byte // the function as patched so far
 	stub  stub
 	insts []instruction
+	steps []step
+}
+
+// A step is an entry of a function's table of stack depths.
+type step struct {
+	end   int
+	depth int32
 }
 
 const (
@@ -105,7 +112,11 @@ type x86 struct {
 
 func (a *AMD64) begin(p *Planner, f functab.Func, entry, exit uint32) x86 {
 	x := x86{AMD64: a, p: p, f: f, code: p.code(f), addr: int64(p.Base) + int64(f.Entry), entry: entry, exit: exit}
-	x.size, x.frame = measure(f)
+	a.steps = a.steps[:0]
+	for end, depth := range f.StackDepths() {
+		a.steps = append(a.steps, step{int(end), depth})
+		x.size, x.frame = int(end), max(x.frame, depth)
+	}
 	a.draft, x.frozen = a.draft[:0], x.size
 	return x
 }
@@ -150,12 +161,12 @@ func (x *x86) framed(frame int32) Reason {
 	}
 	var shared int64 // all exits can use one stub, if it is in their windows
 	at, before := 0, int32(0)
-	for end, depth := range x.f.StackDepths() {
-		switch {
+	for _, step := range x.steps {
+		switch end, depth := step.end, step.depth; {
 		case x.exit == 0:
 		case depth != 0 && depth != 8 && depth != frame+8:
 			return UnknownShape
-		case before == frame+8 && depth == 0 && int(end) != x.size:
+		case before == frame+8 && depth == 0 && end != x.size:
 			return UnknownShape // only the call of morestack, at the end, has no frame without dropping it
 		case before == frame+8 && depth == 8:
 			site := at - len(drop)
@@ -170,7 +181,7 @@ func (x *x86) framed(frame int32) Reason {
 			}
 			x.jump(site, 0, opJump, shared)
 		}
-		at, before = int(end), depth
+		at, before = step.end, step.depth
 	}
 	return x.checkedEntry()
 }
