@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"strings"
 
 	"github.com/contrail/contrail/internal/functab"
 	"github.com/contrail/contrail/internal/plan"
@@ -35,9 +36,10 @@ func (b *Binary) Functions() []Function {
 	}
 	probes := plan.Probes{Entry: program.Base, Exit: program.Base, Leaf: program.Base, Inside: program.Base}
 	planner := plan.NewPlanner(&program, probes, program.Preemption(), space{from: program.Base, size: uintptr(b.end)})
-	inlined := b.inlined()
-	var list []Function
-	compiled := map[string]bool{}
+	counted := make(chan map[string]int, 1)
+	go func() { counted <- b.inlined() }()
+	list := make([]Function, 0, b.Table.Len()*5/4)
+	compiled := make(map[string]bool, b.Table.Len())
 	for i, v := range program.Survey() {
 		f := b.Table.Func(i)
 		if v.Reason == plan.Traceable {
@@ -45,14 +47,23 @@ func (b *Binary) Functions() []Function {
 		}
 		name := f.Name()
 		compiled[name] = compiled[name] || v.Reason != plan.Wrapper
-		list = append(list, Function{Name: name, File: f.File(), Line: f.Line(), Compiled: true, Reason: v.Reason, Inlined: inlined[name]})
+		list = append(list, Function{Name: name, File: f.File(), Line: f.Line(), Compiled: true, Reason: v.Reason})
+	}
+	inlined := <-counted
+	for i := range list {
+		list[i].Inlined = inlined[list[i].Name]
 	}
 	for name, count := range inlined {
 		if !compiled[name] {
 			list = append(list, Function{Name: name, Inlined: count})
 		}
 	}
-	slices.SortStableFunc(list, func(a, b Function) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(list, func(a, b Function) int {
+		if order := strings.Compare(a.Name, b.Name); order != 0 {
+			return order
+		}
+		return cmp.Or(int(a.Reason)-int(b.Reason), int(a.Line)-int(b.Line), strings.Compare(a.File, b.File))
+	})
 	return list
 }
 
