@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/contrail/contrail/internal/history"
 	"github.com/contrail/contrail/internal/pairing"
@@ -203,7 +204,10 @@ func (b *blockWriter) lose(f frame) {
 func (b *blockWriter) replaceLost() {
 	b.Tally.Read -= uint64(len(b.lost))
 	b.Tally.Unpaired += uint64(len(b.lost))
-	slices.SortFunc(b.lost, func(x, y frame) int { return int(x.Data - y.Data) })
+	if len(b.lost) == 0 {
+		return
+	}
+	sort.Slice(b.lost, func(i, j int) bool { return b.lost[i].Data < b.lost[j].Data })
 	replace := func(f frame) (with []byte, size int) {
 		b.spare = records.AppendNoteEvent(b.spare[:0], b.tick(f.Start), 0, &records.EntryOnly{ID: b.flusher.ids[f.ID]})
 		if size = records.FunctionSize; b.wordAt(f.Data).Kind() == records.EntryArg {

@@ -1,9 +1,7 @@
 package history
 
 import (
-	"cmp"
 	"encoding/binary"
-	"slices"
 	"sort"
 
 	"github.com/contrail/contrail/internal/ring"
@@ -105,7 +103,7 @@ func Announce(ids []uint32, was, state ring.State) (done func()) {
 // finish turns notices into changes. One whose other half is outside the window
 // reaches to the window's edge.
 func (b *Breaks) finish(notices []notice, window records.Span) {
-	slices.SortStableFunc(notices, func(a, b notice) int { return cmp.Compare(a.at, b.at) })
+	sort.SliceStable(notices, func(i, j int) bool { return notices[i].at < notices[j].at })
 	pending := map[string]int{}
 	for _, n := range notices {
 		if len(n.payload) < 7 || n.payload[0] != noticeKind {
@@ -133,7 +131,7 @@ func (b *Breaks) finish(notices []notice, window records.Span) {
 		}
 		b.add(c)
 	}
-	slices.SortStableFunc(b.Changes, func(a, b Change) int { return cmp.Compare(a.From, b.From) })
+	sort.SliceStable(b.Changes, func(i, j int) bool { return b.Changes[i].From < b.Changes[j].From })
 	var reach uint64
 	for _, c := range b.Changes {
 		reach = max(reach, c.To)

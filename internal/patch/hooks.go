@@ -36,9 +36,15 @@ func (p *Patcher) Hook(atExit func(code int)) error {
 func (p *Patcher) Unhook() error { return p.setHooks(false) }
 
 func (p *Patcher) setHooks(on bool) error {
-	edits := slices.DeleteFunc(slices.Concat(p.unwindHooks, p.exitHook), func(e edit) bool { return (*e.state == 1) == on })
-	slices.SortFunc(edits, func(a, b edit) int { return int(a.sites[0].At) - int(b.sites[0].At) })
-	return p.text.apply(edits, on, carryOn)
+	for _, e := range slices.Concat(p.unwindHooks, p.exitHook) {
+		if (*e.state == 1) == on {
+			continue
+		}
+		if err := p.text.apply([]edit{e}, on, carryOn); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *Patcher) planHooks(atExit uintptr) (err error) {

@@ -200,10 +200,9 @@ func install(draft unsafe.Pointer, addr, size uintptr) error {
 func rewrite(draft, live []byte, base int, edits []edit, on bool) []edit {
 	type change struct {
 		at   int
-		size uint8
-		code [11]byte
+		code []byte
 	}
-	made := edits[:0:0]
+	made := make([]edit, 0, len(edits))
 	var pending []change
 	page, done := make([]byte, os.Getpagesize()), 0
 	// flush finishes the pages before the one that holds the offset end.
@@ -212,10 +211,10 @@ func rewrite(draft, live []byte, base int, edits []edit, on bool) []edit {
 			copy(page, live[done:])
 			kept := pending[:0]
 			for _, c := range pending {
-				if code := c.code[:c.size]; c.at < done+len(page) {
-					copy(page[max(c.at-done, 0):], code[max(done-c.at, 0):])
+				if c.at < done+len(page) {
+					copy(page[max(c.at-done, 0):], c.code[max(done-c.at, 0):])
 				}
-				if c.at+int(c.size) > done+len(page) {
+				if c.at+len(c.code) > done+len(page) {
 					kept = append(kept, c)
 				}
 			}
@@ -236,9 +235,8 @@ func rewrite(draft, live []byte, base int, edits []edit, on bool) []edit {
 				old, next = next, old
 			}
 			intact = intact && bytes.Equal(live[at:at+len(old)], old)
-			c := change{at: at, size: s.Size}
-			copy(c.code[:], next)
-			pending = append(pending, c)
+			// Next may be the draft's own bytes, which stay the file's until their page is flushed.
+			pending = append(pending, change{at, next})
 		}
 		if intact {
 			made = append(made, e)

@@ -74,7 +74,7 @@ func (p *Planner) mayYield(f functab.Func, at int) bool {
 type Site struct {
 	At   uint32 // offset in the text
 	Size uint8
-	Code [11]byte
+	Code [jumpSize + maxPrefixes]byte
 }
 
 // Bytes returns what to write.

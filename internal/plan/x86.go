@@ -38,7 +38,8 @@ const (
 	opInt3   = 0xcc
 	opPrefix = 0x48 // a REX prefix, which means nothing to a jump or call
 
-	jumpSize = 5
+	jumpSize    = 5
+	maxPrefixes = 2
 )
 
 // stackCheck finds CMPQ SP or R12 with 16(R14), and the JLS that leads from it to
@@ -232,7 +233,7 @@ func (x *x86) current() []byte {
 // instruction of the given size. It returns how many bytes of the distance are
 // free, or -1 if the jump would overlap the next function.
 func (x *x86) window(at, size, prefixes int) (w window, free int) {
-	end := at + prefixes + 5
+	end := at + prefixes + jumpSize
 	if end > len(x.current()) {
 		return window{1, 0}, -1
 	}
@@ -246,8 +247,8 @@ func (x *x86) window(at, size, prefixes int) (w window, free int) {
 
 // jump plans a jump or call at an offset.
 func (x *x86) jump(at, prefixes int, op byte, target int64) {
-	code := append([]byte{opPrefix, opPrefix, opPrefix, 7: 0}[:prefixes], op)
-	code = binary.LittleEndian.AppendUint32(code, uint32(target-(x.addr+int64(at+prefixes+5))))
+	code := append([]byte{opPrefix, opPrefix, len(Site{}.Code): 0}[:prefixes], op)
+	code = binary.LittleEndian.AppendUint32(code, uint32(target-(x.addr+int64(at+prefixes+jumpSize))))
 	if len(x.draft) > 0 {
 		copy(x.draft[at:], code)
 	}

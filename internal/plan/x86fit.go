@@ -49,7 +49,7 @@ func (x *x86) try(i, free int, grow, entry bool, ret int) bool {
 	if free < 4 {
 		prefixes = in.size - 1 - free
 	}
-	if in.at >= x.frozen || prefixes < 0 || prefixes > 3 {
+	if in.at >= x.frozen || prefixes < 0 || prefixes > maxPrefixes {
 		return false
 	}
 	w, got := x.window(in.at, in.size, prefixes)
@@ -58,7 +58,7 @@ func (x *x86) try(i, free int, grow, entry bool, ret int) bool {
 	}
 	if x.tame > 0 && free > 0 {
 		if free == 4 {
-			w.lo = x.addr + int64(in.at) + 5
+			w.lo = x.addr + int64(in.at) + jumpSize
 		}
 		w.lo += 0x10101010 >> (32 - 8*free)
 		w.hi = w.lo + 0x60
@@ -106,7 +106,7 @@ func (x *x86) steer(i int, entry bool, ret int) bool {
 		in := x.insts[j]
 		// Prefixes line up the second jump's distance with the middle of the first's.
 		first, second := max(in.at-site.at-2, 0), max(site.at+2-in.at, 0)
-		if !in.evictable() || in.size-second < 4 || first > min(site.size-1, 3) {
+		if !in.evictable() || in.size-second < 4 || first > min(site.size-1, maxPrefixes) {
 			continue
 		}
 		// A prefix would move a call's return address, and a detour in a loop has no bound.
@@ -171,7 +171,7 @@ func (x *x86) evict(i int) bool {
 		}
 		// Keep the highest free byte small, so that it spells a forward jump.
 		if free == 4 {
-			w.lo = x.addr + int64(in.at) + 5 + 0x10101000
+			w.lo = x.addr + int64(in.at) + jumpSize + 0x10101000
 			w.hi = w.lo + 0x5fff
 		} else {
 			w.hi = w.lo + (w.hi-w.lo)/3
