@@ -109,20 +109,25 @@ outside: \
 none: \
 	RET
 
-TEXT ·probeEntry(SB), NOSPLIT|NOFRAME, $0-0
-	FIND_LANE
-	TESTB	$0x0e, R12 // an argument, or one of the unwinder's hooks
-	JNE	slow
-	CHECK
-	NOW
-	STAMP
-put:
-	PUT
-	MOVQ	DX, const_fillExtent(AX)
-	LEAVE
-switch:
-	SWITCH
+// ENTER records an entry and returns. A record with an argument, or one of the
+// unwinder's hooks, takes the slow path.
+#define ENTER \
+	FIND_LANE; \
+	TESTB	$0x0e, R12; \
+	JNE	slow; \
+	CHECK; \
+	NOW; \
+	STAMP; \
+put: \
+	PUT; \
+	MOVQ	DX, const_fillExtent(AX); \
+	LEAVE; \
+switch: \
+	SWITCH; \
 	RARE
+
+TEXT ·probeEntry(SB), NOSPLIT|NOFRAME, $0-0
+	ENTER
 
 TEXT ·probeExit(SB), NOSPLIT|NOFRAME, $0-0
 	FIND_LANE
@@ -165,13 +170,16 @@ switch:
 	SWITCH
 	RARE
 
+// IF_ASKED jumps to asked if the runtime wants the goroutine to yield.
+#define IF_ASKED \
+	CMPQ	const_gStackGuard(R14), $const_stackPreempt; \
+	JEQ	asked
+
 // UNLESS_YIELD jumps to record, or leaves in R12 the address to yield from. A stub
 // holds the distance to it in the seven-byte NOP after its call, or 0 if that is no
 // safe point. The tests are those of the runtime's isAsyncSafePoint: m.locks is also
 // raised while it allocates, and a goroutine that is in no system call has a P.
 #define UNLESS_YIELD(returnAddress) \
-	CMPQ	const_gStackGuard(R14), $const_stackPreempt; \
-	JNE	record; \
 	CMPQ	const_gSyscallSP(R14), $0; \
 	JNE	record; \
 	MOVQ	const_gM(R14), R13; \
@@ -191,30 +199,34 @@ switch:
 
 TEXT ·probeLeaf(SB), NOSPLIT|NOFRAME, $0-0
 	NOP	SP // vet cannot follow what is done with the return address
+	IF_ASKED
+record:
+	ENTER
+asked:
 	UNLESS_YIELD(0(SP))
 	MOVQ	R12, 0(SP)
 	MOVQ	·preemptAddress(SB), R12
 	JMP	R12
-record:
-	JMP	·probeEntry(SB)
 
 // probeInside changes only R12, which the stub has pushed.
 TEXT ·probeInside(SB), NOSPLIT|NOFRAME, $0-0
 	NOP	SP
 	PUSHFQ
 	PUSHQ	R13
-	UNLESS_YIELD(16(SP))
-	// With no register to spare, "return" to asyncPreempt.
-	XCHGQ	R12, 24(SP)
-	MOVQ	·preemptAddress(SB), R13
-	MOVQ	R13, 16(SP)
+	IF_ASKED
+record:
+	CALL	·probeEntry(SB)
 	POPQ	R13
 	POPFQ
 	RET
 	PUSHFQ // never runs: see LEAVE
 	PUSHQ	R13
-record:
-	CALL	·probeEntry(SB)
+asked:
+	UNLESS_YIELD(16(SP))
+	// With no register to spare, "return" to asyncPreempt.
+	XCHGQ	R12, 24(SP)
+	MOVQ	·preemptAddress(SB), R13
+	MOVQ	R13, 16(SP)
 	POPQ	R13
 	POPFQ
 	RET

@@ -26,6 +26,7 @@ type instruction struct {
 	condition byte // of a branch
 	nop       bool
 	prologue  bool // it only makes the frame
+	quiet     bool // it is a move that leaves the flags, R12 and R13 alone
 	joined    bool // a jump leads here
 }
 
@@ -168,6 +169,12 @@ func decode(code []byte, at int) (instruction, bool) {
 	default:
 		movesSP := op&^2 == 0x81 && rex == 0x48 && (modRM == 0xc4 || modRM == 0xec) // ADDQ or SUBQ
 		in.prologue = movesSP || op == opPushBP || string(b[:3]) == "\x48\x89\xe5"  // MOVQ SP, BP
+	}
+	switch op {
+	case 0x8b, 0x8d, 0x63, 0x0fb6, 0x0fb7, 0x0fbe, 0x0fbf: // into a register
+		in.quiet = rex&4 == 0 || operation&^1 != 4
+	case 0x88, 0x89, 0xc6, 0xc7: // into ModRM's operand
+		in.quiet = rex&1 == 0 || modRM&0xc6 != 0xc4
 	}
 	if in.class != movable {
 		in.relative = 0

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"golang.org/x/arch/x86/x86asm"
@@ -16,7 +17,8 @@ func TestDecodeKnowsCompiledCode(t *testing.T) {
 		code := program.code(f)[:codeSize(f)]
 		for at := 0; at < len(code) && !f.IsAssembly() && code[at] != 0xc4; count++ { // x86asm lacks most of 0xC4
 			got, known := decode(code, at)
-			if want, _ := oracle(code, at); !known || got != want {
+			want, _ := oracle(code, at)
+			if want.quiet = want.quiet && got.quiet; !known || got != want {
 				t.Fatalf("%s: %x: got %+v, want %+v", f.Name(), code[at:want.end()], got, want)
 			}
 			at = got.end()
@@ -68,8 +70,8 @@ func compare(t *testing.T, code []byte) bool {
 	if !valid {
 		return false // no compiler emits it
 	}
-	if got.prologue = want.prologue; got.class == fixed && want.class == movable {
-		want = instruction{size: want.size, prologue: want.prologue}
+	if got.prologue, want.quiet = want.prologue, want.quiet && got.quiet; got.class == fixed && want.class == movable {
+		want.class, want.relative, want.target, want.nop = fixed, 0, 0, false
 	}
 	if got != want {
 		t.Errorf("%x: got %+v, want %+v", code, got, want)
@@ -85,6 +87,11 @@ func oracle(code []byte, at int) (instruction, bool) {
 		return in, false
 	}
 	in.size = x.Len
+	switch x.Op {
+	case x86asm.MOV, x86asm.MOVZX, x86asm.MOVSX, x86asm.MOVSXD, x86asm.LEA:
+		register, _ := x.Args[0].(x86asm.Reg)
+		in.quiet = !strings.HasPrefix(register.String(), "R12") && !strings.HasPrefix(register.String(), "R13")
+	}
 	if distance, ok := x.Args[0].(x86asm.Rel); ok {
 		in.target = in.end() + int(distance)
 		op := code[in.end()-x.PCRel-1]

@@ -142,7 +142,7 @@ func (x *x86) build(i int, entry bool, ret int) *stub {
 		if x.p.mayYield(x.f, x.insts[i].at) {
 			site = x.addr + int64(x.insts[i].at)
 		}
-		s.enterLeaf(x.p, x.entry, site, slices.ContainsFunc(x.insts[:i], func(in instruction) bool { return !in.prologue }))
+		s.enterLeaf(x.p, x.entry, site, x.insts[:i])
 	}
 	if ret < 0 {
 		return s.move(x.insts[i], x.code, x.addr).to(x.addr+int64(x.insts[i].end()), opJump)

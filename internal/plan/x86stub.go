@@ -45,13 +45,17 @@ func (s *stub) enter(p *Planner, word uint32) *stub {
 }
 
 // enterLeaf is enter for a function with no stack check. Site is the address to
-// yield from, or 0. Late says that R12, R13 and the flags may be in use.
-func (s *stub) enterLeaf(p *Planner, word uint32, site int64, late bool) *stub {
+// yield from, or 0. Before is the instructions that have run by then.
+func (s *stub) enterLeaf(p *Planner, word uint32, site int64, before []instruction) *stub {
+	argumentGone, late := false, false // late: R12, R13 or the flags may be in use
+	for _, in := range before {
+		argumentGone, late = argumentGone || !in.prologue, late || !in.prologue && !in.quiet
+	}
 	probe := p.probes.Leaf
 	if late {
 		s.raw(0x41, 0x54) // PUSHQ R12
 		probe = p.probes.Inside
-	} else {
+	} else if !argumentGone {
 		s.word = len(s.code) + 2
 	}
 	s.load(word).to(int64(probe), opCall)
