@@ -61,7 +61,7 @@ func (s *session) govern(load governor.Load, pause func()) (next time.Duration, 
 		stats, err := s.governor.Sample(s.ring, span, erased)
 		s.failOnce(err)
 		for i := range stats {
-			stats[i].Fixed = stats[i].Fixed || s.watcher.Watches(stats[i].ID)
+			stats[i].Fixed = stats[i].Fixed || s.watcher.Watched()[stats[i].ID]
 		}
 		return slices.DeleteFunc(stats, func(st governor.Stat) bool { return !st.Fixed && !patcher.Patched(st.ID) })
 	}
@@ -96,7 +96,6 @@ func (s *session) braked() (ids []uint32) {
 // brake returns a brake that comes on when a burst has taken a quarter of the ring,
 // and more than the budget allows in a second.
 func (s *session) brake() logwriter.Brake {
-	s.spared = make([]byte, s.ring.IDs())
 	if s.config.Budget == 0 {
 		return logwriter.Brake{}
 	}
@@ -104,6 +103,6 @@ func (s *session) brake() logwriter.Brake {
 	allowed := s.config.Budget / s.callCost.Seconds() * 2 * records.FunctionSize
 	return logwriter.Brake{
 		Buffers: uint64(max(g.Buffers/4, int(allowed)/g.BufferSize, 1)), Interval: s.ring.Frequency() / (2 * governor.HotRate),
-		States: raw.Address(raw.BytesOf(s.ring.States())), Patched: byte(ring.Patched), Muted: byte(ring.Muted), Spared: s.spared,
+		States: raw.Address(raw.BytesOf(s.ring.States())), Patched: byte(ring.Patched), Muted: byte(ring.Muted), Spared: s.watcher.Watched(),
 	}
 }

@@ -51,7 +51,6 @@ type session struct {
 	arguments        map[uint32]bool
 	governor         *governor.Governor // nil if the budget is off
 	watcher          *trigger.Watcher
-	spared           []byte // see logwriter.Brake
 	monitoring       bool
 	monitorFailed    bool
 	watchedRegions   int

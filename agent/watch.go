@@ -58,10 +58,8 @@ func (s *session) watch(from, to uint32, triggers []settings.Trigger, list []obs
 				}
 			}
 		}
-		if s.watcher.Watches(id) {
-			if s.spared[id] = 1; s.ring.States()[id] == ring.Muted {
-				muted = append(muted, id)
-			}
+		if s.watcher.Watched()[id] && s.ring.States()[id] == ring.Muted {
+			muted = append(muted, id)
 		}
 	}
 	if _, err := s.request(muted, ring.Patched); err != nil {

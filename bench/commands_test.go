@@ -23,10 +23,10 @@ func BenchmarkCommands(b *testing.B) {
 	ours := analysisTool(b)
 	logs := []string{analysisService(b, 100, 200), analysisService(b, 2000, 200), analysisService(b, 20_000, 200)}
 	for _, command := range []string{
-		"account", "stack", "graph", "graph-diff LOG", "slowest *.Step1", "diff LOG", "fdr-dump",
+		"account", "stack", "stack --per-thread-stacks", "stack -p 10000", "graph", "graph-diff LOG", "slowest *.Step1", "diff LOG", "fdr-dump",
 		"convert -f trace_event", "convert -f yaml", "convert -f raw", "convert -f pprof", "convert -f folded",
 	} {
-		b.Run(strings.NewReplacer(" -f ", "-", " LOG", "", " *.Step1", "").Replace(command), func(b *testing.B) {
+		b.Run(strings.NewReplacer(" -f ", "-", " --", "-", " -p ", "-", " LOG", "", " *.Step1", "").Replace(command), func(b *testing.B) {
 			best, account := []time.Duration{time.Hour, time.Hour, time.Hour}, time.Hour
 			for b.Loop() {
 				for i, log := range logs {

@@ -45,6 +45,7 @@ func BenchmarkInvestigate(b *testing.B) {
 			}{
 				{"slowest", []string{"slowest", "*.Step1"}},
 				{"slowest-of-all", []string{"slowest", "*"}},
+				{"slowest-1000", []string{"slowest", "-n", "1000", "*"}},
 				{"diff", []string{"diff", log}},
 				{"pprof", []string{"convert", "-f", "pprof"}},
 				{"folded", []string{"convert", "-f", "folded"}},

@@ -22,8 +22,8 @@ type Brake struct {
 	// States has a byte for each id, which the brake changes from Patched to Muted.
 	States         uintptr
 	Patched, Muted byte
-	// Spared has a byte for each id, which is not 0 if it must not be muted.
-	Spared []byte
+	// Spared tells for each id whether it must not be muted.
+	Spared []bool
 }
 
 // PackBrake packs the record that says that a function has just been muted. It

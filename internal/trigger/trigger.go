@@ -57,8 +57,8 @@ func (w *Watcher) Observe(id uint32, observe func(time.Duration)) {
 	r.observers = append(r.observers, observe)
 }
 
-// Watches reports whether a function has a limit or an observer.
-func (w *Watcher) Watches(id uint32) bool { return w.want[id] }
+// Watched tells for each id whether it has a limit or an observer. It follows later changes.
+func (w *Watcher) Watched() []bool { return w.want }
 
 // Idle reports whether nothing has a limit or an observer.
 func (w *Watcher) Idle() bool { return len(w.rules) == 0 }
