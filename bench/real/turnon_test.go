@@ -9,12 +9,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/contrail/contrail/agent"
 	"github.com/contrail/contrail/internal/workload"
 )
 
@@ -25,8 +23,7 @@ var (
 
 // BenchmarkTurnOn reports how long the agent takes to start in Caddy, by the
 // runtime's own trace of initialisers, and the memory that it keeps for each
-// function besides the ring and the copied text. The heap's part is measured in this
-// binary, since Caddy has no way to tell it.
+// function besides the ring and the copied text.
 func BenchmarkTurnOn(b *testing.B) {
 	dir, address := b.TempDir(), must(workload.FreeAddress())(b)
 	binary := build(b, workload.Caddy)
@@ -53,30 +50,44 @@ func BenchmarkTurnOn(b *testing.B) {
 	b.ReportMetric(1e6*must(strconv.ParseFloat(initTime.FindStringSubmatch(stderr.String())[1], 64))(b), "ns/op")
 	b.ReportMetric(functions, "functions")
 	b.ReportMetric(stubs/functions, "stub-B/function")
-	var tables float64
-	child := exec.Command(os.Args[0], "-test.run=^TestTablesProcess$")
-	child.Env = append(os.Environ(), "TABLES="+dir)
-	must(fmt.Sscan(string(must(child.Output())(b)), &tables))(b)
-	b.ReportMetric(tables, "heap-B/function")
+	b.ReportMetric(addedHeap(b, filepath.Dir(binary))/functions, "heap-B/function")
 	b.ReportMetric(text/1e6, "copied-text-MB")
 }
 
-// TestTablesProcess is the child of BenchmarkTurnOn. It prints the bytes of heap
-// that a first start keeps for each function.
-func TestTablesProcess(t *testing.T) {
-	dir := os.Getenv("TABLES")
-	if dir == "" {
-		t.Skip("runs only as a child")
+// heapProbe is Caddy's main package, but for printing its live heap when it has no arguments.
+const heapProbe = `package main
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
+	_ "github.com/caddyserver/caddy/v2/modules/standard"
+)
+
+func main() {
+	if len(os.Args) > 1 {
+		caddycmd.Main()
 	}
-	live := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // for what pools held
+	runtime.ReadMemStats(&stats)
+	fmt.Print(stats.HeapAlloc)
+}
+`
+
+// addedHeap returns the bytes that the agent keeps on Caddy's heap, given the folder of Caddy's build.
+func addedHeap(b *testing.B, module string) float64 {
+	probe := filepath.Join(module, "heap")
+	must(0, os.WriteFile(probe+".go", []byte(heapProbe), 0o600))(b)
+	must(workload.Run(module, contrail(b), "build", "-o", probe, probe+".go"))(b)
+	var live [2]float64
+	for i, settings := range []string{"off", "max_disk=1M,dir=" + b.TempDir()} {
+		cmd := exec.Command(probe)
+		cmd.Env = append(os.Environ(), "CONTRAIL="+settings)
+		live[i] = must(strconv.ParseFloat(string(must(cmd.Output())(b)), 64))(b)
 	}
-	before := live()
-	if err := agent.Start("max_disk=1M,dir=" + filepath.Join(dir, "tables")); err != nil {
-		t.Fatal(err)
-	}
-	fmt.Println((live() - before) / float64(agent.ReadStatus().Functions))
+	return live[1] - live[0]
 }

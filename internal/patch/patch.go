@@ -70,17 +70,20 @@ func New() (*Patcher, error) {
 	}
 	probes := logwriter.NewProbes(preemption.Address, preemption.Stack)
 	p.planner = plan.NewPlanner(&p.program, plan.Probes(probes), preemption, p.stubs)
-	p.functions = make([]function, 1, table.Len()+1)
 	p.frames = logwriter.Frames{Text: base, List: make([]logwriter.Frame, table.Len()+1)}
+	var id uint32
 	for i, v := range p.program.Survey() {
 		p.frames.List[i] = logwriter.Frame{Entry: table.Func(i).Entry, Frameless: v.Frameless}
 		if v.Reason == plan.Traceable {
-			p.frames.List[i].ID = uint32(len(p.functions))
-			p.functions = append(p.functions, function{index: uint32(i)})
+			id++
+			p.frames.List[i].ID = id
 		}
 	}
 	p.frames.List[table.Len()].Entry = table.TextSize()
-	p.frames.Patched = make([]byte, len(p.functions))
+	p.functions, p.frames.Patched = make([]function, id+1), make([]byte, id+1)
+	for i, f := range p.frames.List {
+		p.functions[f.ID].index = uint32(i) // id 0 is no function's
+	}
 	return p, nil
 }
 
