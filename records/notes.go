@@ -65,6 +65,11 @@ type Trigger struct {
 	Limit      time.Duration
 }
 
+// Is reports whether t is the call of a function that a goroutine began at a tick.
+func (t Trigger) Is(function string, goroutine, start uint64) bool {
+	return t.Function == function && t.Goroutine == goroutine && t.Start == start
+}
+
 // Functions names function ids. Ids are dense from 1 and keep their meaning
 // through the parts of a stream, but not from one snapshot to the next.
 type Functions struct{ List []FunctionName }

@@ -172,7 +172,7 @@ func (c *call) findCaller(before *call) {
 // inherit gives c its ids, and what follows from its caller.
 func (c *call) inherit(t *trace.Trace, s Selection) {
 	name, info := t.Function(c.Func).Name, t.Info
-	c.isTrigger = info.Trigger.Goroutine == c.Goroutine.ID && info.Trigger.Start == c.Start && info.Trigger.Function == name
+	c.isTrigger = info.Trigger.Is(name, c.Goroutine.ID, c.Start)
 	c.matched, c.inTrigger = len(s.Filter.Match) == 0 || pattern.MatchFunction(s.Filter.Match, name), c.isTrigger
 
 	// The id leaves out what differs from one snapshot to the next: the function's id,

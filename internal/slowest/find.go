@@ -112,8 +112,7 @@ func (r *Result) choose(rankers []*ranker, q Query) {
 
 func (r *Result) isTrigger(p place) bool {
 	info := r.trace.Info
-	return info != nil && info.Trigger.Goroutine == p.Goroutine.ID && info.Trigger.Start == p.Start &&
-		info.Trigger.Function == r.trace.Function(p.Func).Name
+	return info != nil && info.Trigger.Is(r.trace.Function(p.Func).Name, p.Goroutine.ID, p.Start)
 }
 
 // mutedDuring returns the functions that were not traced for some of a call.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -23,32 +22,7 @@ import (
 
 const patience = 30 * time.Second
 
-// programs is the folder of the commands that the tests have built.
-var programs string
-
-func TestMain(m *testing.M) {
-	var err error
-	if programs, err = os.MkdirTemp("", "contrail-browser"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(programs)
-	m.Run()
-}
-
-// program builds a command of the main module, once.
-func program(t *testing.T, pkg string) string {
-	t.Helper()
-	path := filepath.Join(programs, filepath.Base(pkg))
-	if _, err := os.Stat(path); err == nil {
-		return path
-	}
-	build := exec.Command("go", "build", "-o", path, "./"+pkg)
-	build.Dir = testenv.Root(t)
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("build %s: %v\n%s", pkg, err, out)
-	}
-	return path
-}
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 // A page is a tab on a running viewer. Anything on its console fails the test.
 type page struct {
@@ -59,7 +33,7 @@ type page struct {
 func open(t *testing.T, trace string) *page {
 	t.Helper()
 	chromium := testenv.Tool(t, cmp.Or(os.Getenv("CHROMIUM"), "chromium"))
-	view := exec.CommandContext(t.Context(), program(t, "cmd/contrail"), "view", trace)
+	view := exec.CommandContext(t.Context(), testenv.Program(t, "cmd/contrail"), "view", trace)
 	view.Stderr = t.Output()
 	stdout, err := view.StdoutPipe()
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/contrail/contrail/internal/display"
+	"github.com/contrail/contrail/internal/testenv"
 	"github.com/contrail/contrail/internal/tracetest"
 	"github.com/contrail/contrail/records"
 )
@@ -94,7 +95,7 @@ func TestTableHistogramAndFlameGraph(t *testing.T) {
 	p := open(t, trace)
 	agrees := func(flags ...string) {
 		t.Helper()
-		out, err := exec.Command(program(t, "cmd/contrail"), append([]string{"account", trace}, flags...)...).Output()
+		out, err := exec.Command(testenv.Program(t, "cmd/contrail"), append([]string{"account", trace}, flags...)...).Output()
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -222,7 +223,7 @@ func TestDurationsAreSpelledAsInTheTerminal(t *testing.T) {
 
 // The walk-through of the manual, on a trace from the recorder.
 func TestFindsTheExamplesSlowRequest(t *testing.T) {
-	service := exec.Command(program(t, "examples/shop"))
+	service := exec.Command(testenv.Program(t, "examples/shop"))
 	service.Dir, service.Env = t.TempDir(), append(os.Environ(), "CONTRAIL=dir=.")
 	if out, err := service.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)

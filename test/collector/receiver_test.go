@@ -5,7 +5,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -92,7 +91,7 @@ func (c *collector) spans(t *testing.T) []ptrace.Span {
 
 // export returns a contrail export that is aimed at c, and at nothing that the environment names.
 func (c *collector) export(t *testing.T, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), build(t, "./cmd/contrail"), append([]string{"export"}, args...)...)
+	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "cmd/contrail"), append([]string{"export"}, args...)...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "OTEL_") })
 	scheme := "http://"
 	if c.tls != nil {
@@ -102,28 +101,7 @@ func (c *collector) export(t *testing.T, args ...string) *exec.Cmd {
 	return cmd
 }
 
-var programs string // the folder that build fills
-
-func TestMain(m *testing.M) {
-	var err error
-	if programs, err = os.MkdirTemp("", "contrail-collector-"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(programs)
-	m.Run()
-}
-
-// build compiles a program of the main module, once.
-func build(t *testing.T, pkg string) string {
-	t.Helper()
-	path := filepath.Join(programs, filepath.Base(pkg)+".exe")
-	if _, err := os.Stat(path); err != nil {
-		cmd := exec.Command("go", "build", "-o", path, pkg)
-		cmd.Dir = testenv.Root(t)
-		succeed(t, cmd)
-	}
-	return path
-}
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 func succeed(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
