@@ -200,7 +200,7 @@ func TestSnapshotsOfARealService(t *testing.T) {
 		t.Skip("the agent records only on Linux")
 	}
 	dir := t.TempDir()
-	service := exec.Command(build(t, filepath.Join(testenv.Root(t), "test", "collector", "testdata", "service", "main.go")))
+	service := exec.Command(testenv.Program(t, "test/collector/testdata/service/main.go"))
 	service.Env = append(os.Environ(), "CONTRAIL=budget=off,dir="+dir)
 	began := time.Now()
 	succeed(t, service)
