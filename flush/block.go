@@ -47,7 +47,7 @@ func (b *blockWriter) goroutine(g *history.Goroutine, thread uint32) {
 	for run, words := range w.Runs(g) {
 		b.run(run, words)
 	}
-	left := history.Sift(w, b.stack.Frames, b.lose)
+	left := history.Sift(w, b.stack.Take(), b.lose)
 	if b.flusher.stream {
 		open.Keep(g.ID, left)
 	}
@@ -55,8 +55,8 @@ func (b *blockWriter) goroutine(g *history.Goroutine, thread uint32) {
 	b.seal(start)
 }
 
+// resume reopens the calls that the stream's last part left open, and lists them in a note.
 func (b *blockWriter) resume(open []frame) {
-	b.stack.Truncate(0)
 	if len(open) == 0 {
 		return
 	}

@@ -34,7 +34,7 @@ type script struct {
 }
 
 func newScript(t *testing.T, buffers int) *script {
-	o := ring.Options{Geometry: bufferqueue.Geometry{BufferSize: 256, Buffers: buffers}, Names: ring.NewNames(5), Info: records.Info{Program: "script", PID: 9}}
+	o := ring.Options{Geometry: bufferqueue.Geometry{BufferSize: 256, Buffers: buffers}, Stream: true, Names: ring.NewNames(5), Info: records.Info{Program: "script", PID: 9}}
 	for _, name := range []string{"a", "b", "c", "d"} {
 		o.Names.Add(name, "script.go", 1)
 	}
@@ -99,18 +99,24 @@ func describe(t *testing.T, log []byte) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var calls []string
+	var goroutines []string
 	for i := range tr.Goroutines {
-		calls = append(calls, fmt.Sprint(tr.Goroutines[i].ID, ":"))
-		for c := range tr.Goroutines[i].Calls() {
-			switch name := c.Function().Name; {
-			case c.State.Complete():
-				calls = append(calls, fmt.Sprintf("%s%d-%d", name, c.Start, c.End))
-			case c.State == trace.NoEntry:
-				calls = append(calls, fmt.Sprintf("%s?-%d", name, c.End))
-			default:
-				calls = append(calls, fmt.Sprintf("%s%d-?", name, c.Start))
-			}
+		goroutines = append(goroutines, fmt.Sprint(tr.Goroutines[i].ID, ": ", describeCalls(&tr.Goroutines[i])))
+	}
+	return strings.Join(goroutines, " ")
+}
+
+// describeCalls lists calls as they end, such as "b?-2 a1-3 c4-?".
+func describeCalls(g *trace.Goroutine) string {
+	var calls []string
+	for c := range g.Calls() {
+		switch name := c.Function().Name; {
+		case c.State.Complete():
+			calls = append(calls, fmt.Sprintf("%s%d-%d", name, c.Start, c.End))
+		case c.State == trace.NoEntry:
+			calls = append(calls, fmt.Sprintf("%s?-%d", name, c.End))
+		default:
+			calls = append(calls, fmt.Sprintf("%s%d-?", name, c.Start))
 		}
 	}
 	return strings.Join(calls, " ")
@@ -153,6 +159,17 @@ func TestRegroupingAndBalancing(t *testing.T) {
 				t.Errorf("got  %s\nwant %s", got, c.want)
 			}
 		})
+	}
+}
+
+// Goroutine 7 ends with a deep stack, of which a gap takes the lower part.
+func TestOneGoroutineDoesNotSpoilTheNext(t *testing.T) {
+	s := newScript(t, 8)
+	s.play(0, 7, strings.Repeat("+a@1 ", 40)+"-d@2 +b@4")
+	s.queue.Drop(1, s.ring.Origin()+3)
+	s.play(0, 8, "+b@5 "+strings.Repeat("+c@6 ", 40)+"-b@7")
+	if got, _ := flushed(t, s.ring); !strings.HasSuffix(got, "c6-? b5-7") {
+		t.Error(got)
 	}
 }
 

@@ -76,7 +76,8 @@ func (o Open[T]) Keep(goroutine uint64, frames []pairing.Frame[T]) {
 }
 
 // Calls passes to ended each complete call in w of a function that want accepts, with
-// the nearest such call around it, if there is one. Open has those that were open before w, and is left with those open after it.
+// the nearest such call around it, if there is one. Open has those that were open
+// before w, and is left with those open after it.
 func Calls[T any](w *Window, open Open[T], want []bool, ended func(goroutine uint64, f, caller *pairing.Frame[T], end uint64)) {
 	open.Sift(w)
 	var stack pairing.Stack[T]
@@ -84,7 +85,6 @@ func Calls[T any](w *Window, open Open[T], want []bool, ended func(goroutine uin
 	ignore := func(pairing.Frame[T]) {}
 	for i := range w.Goroutines {
 		g := &w.Goroutines[i]
-		stack.Truncate(0)
 		stack.Frames = append(stack.Frames, open[g.ID]...)
 		for run, words := range w.Runs(g) {
 			for now := run.Base; len(words) > 0; {
@@ -117,6 +117,6 @@ func Calls[T any](w *Window, open Open[T], want []bool, ended func(goroutine uin
 				}
 			}
 		}
-		open.Keep(g.ID, Sift(w, stack.Frames, ignore))
+		open.Keep(g.ID, Sift(w, stack.Take(), ignore))
 	}
 }

@@ -11,6 +11,7 @@ type Frame[T any] struct {
 
 // A Stack holds one thread's open calls, outermost first. The zero value is empty.
 type Stack[T any] struct {
+	// Frames may be appended to. Only the methods may take frames out or move them.
 	Frames []Frame[T]
 
 	// below counts the frames of each function in Frames[:counted]. It is built
@@ -72,6 +73,14 @@ func (s *Stack[T]) Truncate(depth int) {
 		s.below[s.Frames[s.counted-1].ID]--
 	}
 	s.Frames = s.Frames[:depth]
+}
+
+// Take empties the stack and returns its frames, which the caller may change.
+// They are valid until the next Enter.
+func (s *Stack[T]) Take() []Frame[T] {
+	frames := s.Frames
+	s.Truncate(0)
+	return frames
 }
 
 // Remove takes out the call at index i and leaves those above it open.
