@@ -7,8 +7,8 @@ import (
 )
 
 // A stream's flusher saves its state in the ring with each part, so that another
-// process can write the last part if this one dies. The ring has two areas, and
-// part n uses area n%2. An area holds these words:
+// process can write the last part if this one dies. The ring has two areas, so
+// that the newer state stands while the older is replaced. An area holds these words:
 //
 //	the part's number, stored last; 0 if the area is not valid
 //	the sequence number of the part's file, while that is yet to be renamed
@@ -17,11 +17,19 @@ import (
 //	the number of ids, and for each: the log's id << 32 | the ring's id
 //	for as many goroutines as fit: its id, the number of its open calls, and each
 //	one's id and start; then 0
+//
+// A goroutine's open calls are saved all or none. If none, the last part has their
+// exits alone, and readers show both halves as incomplete.
 
 // prepare saves the state after the log just written, whose file will get the
-// sequence number seq. Call commit once the file is in place or given up.
-func (f *Flusher) prepare(seq uint64) {
-	area := f.reader.Ring.Checkpoints()[f.part%2]
+// sequence number seq. Call commit once the file is in place or given up: it makes
+// this state the one to resume from, whatever becomes of the file.
+func (f *Flusher) prepare(seq uint64) (commit func()) {
+	areas := f.reader.Ring.Checkpoints()
+	area := areas[0]
+	if areas[1][0] < area[0] {
+		area = areas[1]
+	}
 	raw.Store(&area[0], 0)
 	raw.Fence()
 	out := append(area[1:1:len(area)], seq, f.reader.Time, uint64(len(f.reader.Positions)))
@@ -38,7 +46,7 @@ func (f *Flusher) prepare(seq uint64) {
 	}
 	for goroutine, frames := range f.open {
 		if len(out)+3+2*len(frames) > cap(out) {
-			break
+			continue
 		}
 		out = append(out, goroutine, uint64(len(frames)))
 		for _, call := range frames {
@@ -47,10 +55,8 @@ func (f *Flusher) prepare(seq uint64) {
 	}
 	area[1+len(out)] = 0
 	raw.Store(&area[0], uint64(f.part))
+	return func() { raw.Store(&area[1], 0) }
 }
-
-// commit makes the prepared state the one to resume from, whatever becomes of its file.
-func (f *Flusher) commit() { raw.Store(&f.reader.Ring.Checkpoints()[f.part%2][1], 0) }
 
 // Resume returns a flusher that goes on with the stream of a dead ring. Exists
 // says whether the file with a sequence number is in place.

@@ -31,8 +31,8 @@ func (s Saver) Save(l *Log, last *uint64) (path string, err error) {
 	*last = draft.Seq
 	if err = draft.Write(l, l.Map()); err == nil {
 		if f.live {
-			f.prepare(draft.Seq)
-			defer f.commit()
+			commit := f.prepare(draft.Seq)
+			defer commit()
 		}
 		path, err = draft.Commit()
 	}
