@@ -15,6 +15,7 @@ import (
 
 	"github.com/contrail/contrail/agent"
 	"github.com/contrail/contrail/internal/bridge"
+	"github.com/contrail/contrail/internal/filename"
 	"github.com/contrail/contrail/internal/folder"
 )
 
@@ -85,6 +86,6 @@ func (w *startedWriter) Write(p []byte) (int, error) {
 }
 
 func program() string {
-	path, _ := os.Executable() // SafeName has a name for none
-	return folder.SafeName(filepath.Base(path))
+	path, _ := os.Executable() // filename.Safe has a name for none
+	return filename.Safe(filepath.Base(path))
 }

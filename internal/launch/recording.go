@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/contrail/contrail/internal/filename"
 	"github.com/contrail/contrail/internal/folder"
 	"github.com/contrail/contrail/internal/ring"
 	"github.com/contrail/contrail/internal/salvage"
@@ -87,7 +88,7 @@ type Process struct {
 func (r *Recording) Collect(programs []string) ([]Process, error) {
 	ours := func(name string) bool {
 		return !r.before[name] && (r.fresh || slices.ContainsFunc(programs, func(program string) bool {
-			return strings.HasPrefix(name, folder.SafeName(program)+".")
+			return strings.HasPrefix(name, filename.Safe(program)+".")
 		}))
 	}
 	pointers, failed := salvage.Pointers(r.Dir)

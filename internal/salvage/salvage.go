@@ -5,12 +5,9 @@ package salvage
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/contrail/contrail/flush"
 	"github.com/contrail/contrail/internal/folder"
@@ -25,7 +22,7 @@ type Ring struct {
 	Alive bool
 }
 
-// Pointers returns the files in dir that name rings.
+// Pointers returns the files in dir that are rings or hold the path of one.
 func Pointers(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	var paths []string
@@ -44,7 +41,7 @@ func Strays(dir string) (strays []string) {
 	paths, _ := Pointers(ring.DefaultDir)
 	for _, path := range paths {
 		if r, err := Open(path, false); err == nil {
-			if _, err := os.Lstat(filepath.Join(dir, ring.FileName(&r.Info))); err != nil && r.Dir == dir && r.Local() {
+			if r.findPointer(dir) != nil && r.Dir == dir && r.Local() {
 				strays = append(strays, path)
 			}
 			r.Close()
@@ -110,99 +107,14 @@ func (r *Ring) Save(dir string, open func(path, program string) (*folder.Folder,
 	return path, err
 }
 
+// findPointer returns nil if the ring's pointer is in dir.
+func (r *Ring) findPointer(dir string) error {
+	_, err := os.Lstat(filepath.Join(dir, ring.FileName(&r.Info)))
+	return err
+}
+
+// free removes the ring and its pointer in dir.
 func (r *Ring) free(dir string) error {
 	os.Remove(filepath.Join(dir, ring.FileName(&r.Info)))
 	return os.Remove(r.Path)
-}
-
-// A Sweep is what a starting process does about the dead rings of its user.
-type Sweep struct {
-	RingDir, Dir, Program string
-	// Report is told of each trace of this program that is saved, and of each failure.
-	// Alone is false if another process of the program records in Dir.
-	Report func(path string, alone bool, err error)
-}
-
-// Dead rings of other programs, or of other folders, wait for their own next
-// start or for a reader. Past this number the oldest are dealt with here.
-const patience = 2
-
-// Run saves the rings of this program's dead predecessors into Dir. Any other
-// dead ring whose pointer is gone has been given up with its folder, and is freed.
-func (s Sweep) Run() {
-	var others, failed []*Ring
-	dead, alone := s.claim()
-	for _, r := range dead {
-		defer r.Close()
-		_, err := os.Lstat(filepath.Join(r.Dir, ring.FileName(&r.Info)))
-		_, errHere := os.Lstat(filepath.Join(s.Dir, ring.FileName(&r.Info)))
-		switch gone := errors.Is(err, fs.ErrNotExist); {
-		// The folder may have been lost with a container, or be mounted elsewhere now.
-		case r.Info.Program == s.Program && (r.Dir == s.Dir || errHere == nil):
-			path, err := r.Save(s.Dir, folder.Create)
-			if s.Report(path, alone, err); path == "" {
-				failed = append(failed, r)
-			}
-		case gone && r.Local():
-			_ = r.free(r.Dir)
-		default:
-			others = append(others, r)
-		}
-	}
-	// On a full disk, keep only the latest evidence.
-	for _, r := range failed[min(1, len(failed)):] {
-		_ = r.free(s.Dir)
-	}
-	for _, r := range others[min(patience, len(others)):] {
-		if _, err := os.Lstat(filepath.Join(r.Dir, ring.FileName(&r.Info))); err == nil {
-			_, _ = r.Save(r.Dir, folder.Create) // its own folder is where its user will look
-		}
-		_ = r.free(r.Dir)
-	}
-}
-
-// claim opens and locks the dead rings, the newest first. It removes what is left
-// of rings that were never finished or that a reboot took.
-func (s Sweep) claim() (dead []*Ring, alone bool) {
-	alone = true
-	paths := map[string]bool{}
-	pointers, _ := Pointers(s.Dir)
-	for _, pointer := range pointers {
-		name := filepath.Base(pointer)
-		if !strings.HasPrefix(name, folder.SafeName(s.Program)+".") || ring.IsFile(name) && s.Dir == s.RingDir {
-			continue
-		}
-		text, _ := os.ReadFile(pointer)
-		path := strings.TrimSpace(string(text))
-		if _, err := os.Lstat(path); err == nil && ring.IsFile(filepath.Base(path)) {
-			paths[path] = true
-		} else if stale(pointer, 24*time.Hour) { // younger ones may be another container's
-			os.Remove(pointer)
-		}
-	}
-	inRingDir, _ := Pointers(s.RingDir)
-	for _, path := range inRingDir {
-		paths[path] = ring.IsFile(filepath.Base(path))
-	}
-	for path, isRing := range paths {
-		if !isRing {
-			continue
-		}
-		switch r, alive, err := ring.Open(path, os.Geteuid(), true); {
-		case err == nil && alive:
-			alone = alone && (r.Info.Program != s.Program || r.Dir != s.Dir)
-			r.Close()
-		case err == nil:
-			dead = append(dead, &Ring{Ring: r})
-		case !alive && (errors.Is(err, ring.ErrNotRing) || errors.Is(err, ring.ErrEmpty) && stale(path, time.Minute)):
-			os.Remove(path) // its writer died while making it
-		}
-	}
-	slices.SortFunc(dead, func(a, b *Ring) int { return int(int64(b.Wall(b.Heartbeat())-a.Wall(a.Heartbeat())) / 1e6) })
-	return dead, alone
-}
-
-func stale(path string, age time.Duration) bool {
-	info, err := os.Lstat(path)
-	return err == nil && time.Since(info.ModTime()) > age
 }
