@@ -17,5 +17,6 @@
 //
 // Package records defines the format for all of them, package tsc turns ticks
 // into time, and package agent wires them together and is the API for services.
-// This package holds only the raw counter.
+// Users need only agent, agent/web, trace and records. This package holds the raw
+// counter, and the agent's source for the contrail command.
 package contrail

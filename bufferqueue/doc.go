@@ -2,6 +2,9 @@
 // buffers that wait on lock-free queues, one queue per CPU. A CPU here is a Go
 // P, which one thread holds at a time.
 //
+// It is not meant for users, and its API may change in any release. The layout
+// of the mapping is part of a ring's, which later releases go on reading.
+//
 // A buffer is either held by one CPU's writer or waiting on one queue. A writer
 // that fills its buffer releases it to the tail of its own queue and acquires
 // the oldest head among all queues, so one busy CPU can use the whole pool. In

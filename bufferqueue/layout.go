@@ -10,9 +10,9 @@ import (
 // Limits on a queue's geometry.
 const (
 	MaxCPUs       = 1024
-	MinBufferSize = 256
-	MaxBufferSize = 64 << 20
-	MinBuffers    = 2
+	minBufferSize = 256
+	maxBufferSize = 64 << 20
+	minBuffers    = 2
 	MaxBuffers    = 1 << 16
 )
 
@@ -36,13 +36,13 @@ func (g Geometry) dataOffset() int {
 // Size returns the bytes of shared memory that a queue of this geometry needs.
 func (g Geometry) Size() int { return g.dataOffset() + g.Buffers*g.BufferSize }
 
-// Check returns an error if g is out of limits.
-func (g Geometry) Check() error {
-	if g.BufferSize < MinBufferSize || g.BufferSize > MaxBufferSize || g.BufferSize%8 != 0 {
-		return fmt.Errorf("buffer size %d is not a multiple of 8 from %d to %d", g.BufferSize, MinBufferSize, MaxBufferSize)
+// check returns an error if g is out of limits.
+func (g Geometry) check() error {
+	if g.BufferSize < minBufferSize || g.BufferSize > maxBufferSize || g.BufferSize%8 != 0 {
+		return fmt.Errorf("buffer size %d is not a multiple of 8 from %d to %d", g.BufferSize, minBufferSize, maxBufferSize)
 	}
-	if g.Buffers < MinBuffers || g.Buffers > MaxBuffers {
-		return fmt.Errorf("buffer count %d is not from %d to %d", g.Buffers, MinBuffers, MaxBuffers)
+	if g.Buffers < minBuffers || g.Buffers > MaxBuffers {
+		return fmt.Errorf("buffer count %d is not from %d to %d", g.Buffers, minBuffers, MaxBuffers)
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ type Pool struct {
 
 // Open returns the pool that a Queue of geometry g made in mem, in any process.
 func Open(mem []byte, g Geometry) (*Pool, error) {
-	if err := g.Check(); err != nil {
+	if err := g.check(); err != nil {
 		return nil, err
 	}
 	if len(mem) < g.Size() {

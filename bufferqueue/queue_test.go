@@ -15,7 +15,7 @@ import (
 
 func newQueue(t *testing.T, buffers int, mode Mode, cpus int) *Queue {
 	t.Helper()
-	g := Geometry{BufferSize: MinBufferSize, Buffers: buffers}
+	g := Geometry{BufferSize: minBufferSize, Buffers: buffers}
 	mem, err := raw.Map(g.Size())
 	if err != nil {
 		t.Fatal(err)
@@ -99,7 +99,7 @@ func TestGenerationsAndFinalize(t *testing.T) {
 }
 
 func TestGeometryLimits(t *testing.T) {
-	for _, g := range []Geometry{{248, 2}, {260, 2}, {MaxBufferSize + 8, 2}, {256, 1}, {256, MaxBuffers + 1}, {256, 1000}} {
+	for _, g := range []Geometry{{248, 2}, {260, 2}, {maxBufferSize + 8, 2}, {256, 1}, {256, MaxBuffers + 1}, {256, 1000}} {
 		if _, err := Open(make([]byte, 100_000), g); err == nil {
 			t.Errorf("%+v was accepted", g)
 		}

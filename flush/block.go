@@ -34,6 +34,7 @@ type blockWriter struct {
 	sincePause int // work done, in records
 }
 
+// goroutine writes g's block, under a thread id.
 func (b *blockWriter) goroutine(g *history.Goroutine, thread uint32) {
 	w, open := b.window, b.flusher.open
 	b.base, b.floor, b.cpu, b.lost = w.Start, w.Start, w.First(g).CPU(), b.lost[:0]
@@ -68,6 +69,7 @@ func (b *blockWriter) resume(open []frame) {
 	b.note(b.window.Start, &resume)
 }
 
+// run writes one run's records and events. Brake records are left out.
 func (b *blockWriter) run(run *history.Run, words []records.Word) {
 	now := run.Base
 	if run.CPU() != b.cpu {
@@ -103,9 +105,9 @@ func (b *blockWriter) run(run *history.Run, words []records.Word) {
 	}
 }
 
-// plain is function for the common case, with its state in registers: entries
-// and the exits that match them, in calm times. It returns how many it has
-// written and the time of the last.
+// plain does the work of the method function for the common case, with its state
+// in registers: entries, and exits that match them with no change of patches or loss
+// in between. It returns how many it has written and the time of the last.
 func (b *blockWriter) plain(words []records.Word, now uint64) (int, uint64) {
 	if now < b.floor || b.threshold != 0 {
 		return 0, now
@@ -129,7 +131,7 @@ func (b *blockWriter) plain(words []records.Word, now uint64) (int, uint64) {
 		now, base = at, at
 	}
 	b.out, b.base, b.floor = b.out[:start+8*n], base, max(b.floor, base)
-	b.Tally.Read += uint64(n)
+	b.tally.Read += uint64(n)
 	return n, now
 }
 
@@ -160,17 +162,17 @@ func (b *blockWriter) exit(id uint32, kind records.FunctionKind, at uint64) {
 	}
 	switch {
 	case f == nil:
-		if b.Tally.Unpaired++; id != 0 {
+		if b.tally.Unpaired++; id != 0 {
 			b.note(at, &records.ExitOnly{ID: b.flusher.ids[id]})
 		}
 	case f.Data < 0:
-		b.Tally.Read++
+		b.tally.Read++
 		b.note(at, &records.Return{Depth: uint32(^f.Data), Unwound: kind == records.TailExit})
 	case at-f.Start < b.threshold && int(f.Data)+records.FunctionSize == len(b.out) && kind == records.Exit:
 		// The probe could not erase it, since the buffer or the P changed in between.
 		b.base -= uint64(b.wordAt(f.Data).Delta())
 		b.out = b.out[:f.Data]
-		b.Tally.Read, b.Tally.Erased = b.Tally.Read-1, b.Tally.Erased+2
+		b.tally.Read, b.tally.Erased = b.tally.Read-1, b.tally.Erased+2
 	default:
 		b.record(kind, id, at)
 	}
@@ -182,7 +184,7 @@ func (b *blockWriter) record(kind records.FunctionKind, id uint32, at uint64) {
 	}
 	b.out = records.FunctionWord(kind, b.flusher.ids[id], uint32(at-b.base)).Append(b.out)
 	b.base, b.floor = at, at
-	b.Tally.Read++
+	b.tally.Read++
 }
 
 func (b *blockWriter) note(at uint64, n records.Note) {
@@ -193,6 +195,8 @@ func (b *blockWriter) wordAt(p place) records.Word {
 	return records.Word(binary.LittleEndian.Uint64(b.out[p:]))
 }
 
+// lose notes that a call's exit is missing. If its entry is in an earlier part,
+// the reader infers that from the next Return or Resume note.
 func (b *blockWriter) lose(f frame) {
 	if f.Data >= 0 {
 		b.lost = append(b.lost, f)
@@ -202,8 +206,8 @@ func (b *blockWriter) lose(f frame) {
 // replaceLost replaces each lost entry with a note, and a TSCWrap that keeps the
 // deltas after it right.
 func (b *blockWriter) replaceLost() {
-	b.Tally.Read -= uint64(len(b.lost))
-	b.Tally.Unpaired += uint64(len(b.lost))
+	b.tally.Read -= uint64(len(b.lost))
+	b.tally.Unpaired += uint64(len(b.lost))
 	if len(b.lost) == 0 {
 		return
 	}

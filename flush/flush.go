@@ -3,6 +3,9 @@
 // goroutine, every block starts at one shared time, time never goes back within a
 // block, and every exit matches the entry on top of its stack. Half of a call
 // whose other half is missing becomes a note, so that no tool can time it.
+//
+// It is not meant for users, and its API may change in any release. A service
+// writes logs with agent.Snapshot and agent.SaveSnapshot.
 package flush
 
 import (
@@ -11,23 +14,22 @@ import (
 	"github.com/contrail/contrail/internal/history"
 	"github.com/contrail/contrail/internal/raw"
 	"github.com/contrail/contrail/internal/ring"
-	"github.com/contrail/contrail/internal/sidecar"
 	"github.com/contrail/contrail/records"
 )
 
 // A Flusher makes logs from one ring: a snapshot, or the parts of a stream.
 type Flusher struct {
 	reader history.Reader
-	stream bool
-	live   bool // it runs in the ring's own process, and saves its state there
-	part   uint32
+	stream bool   // its logs are parts
+	live   bool   // it runs in the ring's own process, and saves its state there
+	part   uint32 // the number of the last
 
 	// A log numbers only the functions that it holds.
 	ids   []uint32 // by the ring's id; 0 until it is seen
 	names []records.FunctionName
 	named map[records.FunctionName]uint32
 
-	open    history.Open[place]
+	open    history.Open[place] // at the end of the last part
 	scratch raw.Scratch[byte]
 }
 
@@ -65,9 +67,8 @@ type Request struct {
 // A Log is captured history that is ready to be written. It no longer needs the ring.
 type Log struct {
 	Info records.Info
-	// Tally is whole once the log has been written.
-	Tally records.Tally
 
+	tally     records.Tally // whole once the log has been written
 	flusher   *Flusher
 	window    *history.Window
 	header    records.Header
@@ -109,11 +110,11 @@ func (f *Flusher) Capture(req Request) (*Log, error) {
 		m.ID, m.From, m.To = f.number(m.ID), l.tick(m.From), l.tick(m.To)
 		l.muted.List = append(l.muted.List, m)
 	}
-	l.Tally = w.Tally
-	l.Tally.Gaps = nil
+	l.tally = w.Tally
+	l.tally.Gaps = nil
 	for _, gap := range w.Tally.Gaps {
 		if gap.To >= w.Start {
-			l.Tally.Gaps = append(l.Tally.Gaps, records.Span{From: l.tick(max(gap.From, w.Start)), To: l.tick(gap.To)})
+			l.tally.Gaps = append(l.tally.Gaps, records.Span{From: l.tick(max(gap.From, w.Start)), To: l.tick(gap.To)})
 		}
 	}
 	return l, nil
@@ -140,8 +141,5 @@ func (f *Flusher) number(id uint32) uint32 {
 
 // Empty reports whether the log has no record, and none was lost.
 func (l *Log) Empty() bool {
-	return len(l.window.Goroutines) == 0 && l.Tally.Dropped+l.Tally.Overwritten == 0
+	return len(l.window.Goroutines) == 0 && l.tally.Dropped+l.tally.Overwritten == 0
 }
-
-// Map returns the side-car that gives llvm-xray the log's names.
-func (l *Log) Map() []byte { return sidecar.Build(l.flusher.names) }

@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/contrail/contrail/internal/folder"
+	"github.com/contrail/contrail/internal/sidecar"
 )
 
 // A Saver writes one process's logs into a folder, each with its map.
@@ -29,7 +30,7 @@ func (s Saver) Save(l *Log, last *uint64) (path string, err error) {
 	}
 	defer draft.Discard()
 	*last = draft.Seq
-	if err = draft.Write(l, l.Map()); err == nil {
+	if err = draft.Write(l, sidecar.Build(f.names)); err == nil {
 		if f.live {
 			commit := f.prepare(draft.Seq)
 			defer commit()

@@ -42,7 +42,7 @@ func (l *Log) WriteTo(w io.Writer) (int64, error) {
 			b.out = b.out[:0]
 		}
 	}
-	t := &l.Tally
+	t := &l.tally
 	t.Written = t.Read + t.Unpaired + t.Overwritten + t.Dropped + t.Erased
 	b.describe(t)
 	b.write(b.out)

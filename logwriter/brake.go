@@ -26,12 +26,12 @@ type Brake struct {
 	Spared []bool
 }
 
-// PackBrake packs the record that says that a function has just been muted. It
+// packBrake packs the record that says that a function has just been muted. It
 // borrows the kind of a Pid record, which a buffer has no other use for.
 //
 //go:nosplit
 //go:norace
-func PackBrake(id uint32) records.Packed {
+func packBrake(id uint32) records.Packed {
 	return records.Packed{Lo: records.Word(id)<<8 | records.Word(records.KindPID)<<1 | 1}
 }
 
@@ -126,7 +126,7 @@ func (l *lane) muteHot() {
 		if t.count < 8 || uint64(t.count)*brake.Interval <= l.tallied || *byteAt(uintptr(unsafe.Pointer(unsafe.SliceData(brake.Spared))), t.id) != 0 {
 			continue
 		}
-		if state := byteAt(brake.States, t.id); *state == brake.Patched && current.braking != 0 && l.WriteMetadata(PackBrake(t.id)) {
+		if state := byteAt(brake.States, t.id); *state == brake.Patched && current.braking != 0 && l.WriteMetadata(packBrake(t.id)) {
 			*state = brake.Muted
 		}
 	}

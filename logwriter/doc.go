@@ -2,11 +2,18 @@
 // a Session gives each P a writer, changes its buffers, and is what the probes
 // of a patched program record into.
 //
+// It is not meant for users, and its API may change in any release. A service
+// records through package agent; a tool writes logs with package records.
+//
 // A buffer holds FDR version 3 records, with four differences that the flusher
-// undoes. In place of a preamble, one switch record (see PackSwitch) opens the
-// buffer and each stretch of another goroutine. Event payloads are padded to
-// eight bytes. A brake record (see Brake) mutes a function. And function id 0 marks a goroutine whose stack was unwound to
-// an unknown depth.
+// undoes:
+//
+//   - In place of a preamble, one switch record (see UnpackSwitch) opens the
+//     buffer and each stretch of another goroutine.
+//   - Event payloads are padded to eight bytes.
+//   - A Pid record is a brake record (see Brake). It holds the id of a function
+//     that is muted from then on.
+//   - Function id 0 marks a goroutine whose stack was unwound to an unknown depth.
 //
 // # What a probe may do
 //

@@ -89,6 +89,9 @@ func slow(l *lane, word records.Word, arg uint64, fp uintptr) {
 	}
 }
 
+// function writes one function record, or erases the call that it ends, changing
+// buffers if need be.
+//
 //go:nosplit
 //go:norace
 func (l *lane) function(goroutine uint64, word records.Word, arg uint64) {

@@ -2,7 +2,6 @@ package logwriter
 
 import (
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/contrail/contrail/bufferqueue"
 	"github.com/contrail/contrail/internal/goruntime"
@@ -55,6 +54,10 @@ const (
 	laneSize   = 1 << laneShift
 	ownerCount = 1 << 16
 )
+
+//go:nosplit
+//go:norace
+func ownerAddress(goroutine uint64) uintptr { return owners + uintptr(goroutine%ownerCount)*8 }
 
 // Start makes probes record into c.Queue. The caller orders calls of Start and Stop.
 func Start(c Config) (*Session, error) {
@@ -110,80 +113,4 @@ func Record(kind records.FunctionKind, id uint32) {
 	} else {
 		recordEntry(word)
 	}
-}
-
-// MaxEventSize is the most bytes that an event's label and data hold together.
-const MaxEventSize = 4096
-
-// Event writes an event for the running goroutine; see FDRLogWriter.WriteEvent.
-// It cuts the label to records.MaxLabel, and the data so that the two fit
-// MaxEventSize and an empty buffer.
-func Event(kind byte, label, data string) { event(goruntime.Goid(), kind, label, data) }
-
-// ControlGoroutine is the goroutine of the events that Control writes.
-const ControlGoroutine = 1 << 47
-
-// Control writes an event that concerns the whole process.
-func Control(kind byte, data string) { event(ControlGoroutine, kind, "", data) }
-
-//go:norace
-func event(goroutine uint64, kind byte, label, data string) {
-	if cpu := goruntime.Pin(); uint64(cpu) < laneCount {
-		label = label[:min(len(label), records.MaxLabel, current.maxEvent)]
-		data = data[:min(len(data), current.maxEvent-len(label))]
-		l := (*lane)(raw.Pointer(lanes + uintptr(cpu)<<laneShift))
-		if now, ok := l.admit(goroutine); ok {
-			if !l.WriteEvent(goroutine, now, kind, label, data) && (!l.turnOver(now) || !l.WriteEvent(goroutine, now, kind, label, data)) {
-				current.config.Queue.Drop(cpu, now)
-			}
-		}
-	}
-	goruntime.Unpin()
-}
-
-// hidden holds the goroutines that do the recorder's own work.
-var (
-	hidden     [64]uint64
-	hiddenUsed uint64 // how many of the slots have ever been taken
-)
-
-// Hide keeps the running goroutine out of the trace until show is called, in the
-// same frame. If too many are hidden already, it is recorded like any other.
-func Hide() (show func()) {
-	goroutine := goruntime.Goid()
-	for i := range hidden {
-		if !raw.CompareAndSwap(&hidden[i], 0, goroutine) {
-			continue
-		}
-		raw.Raise(&hiddenUsed, uint64(i)+1)
-		disown(goroutine)
-		return func() { raw.CompareAndSwap(&hidden[i], goroutine, 0) }
-	}
-	return func() {}
-}
-
-// disown sends the goroutine's next probes down the slow path.
-//
-//go:norace
-func disown(goroutine uint64) {
-	goruntime.Pin()
-	if laneCount != 0 {
-		*raw.Word(ownerAddress(goroutine)) = 0
-	}
-	goruntime.Unpin()
-}
-
-//go:nosplit
-//go:norace
-func ownerAddress(goroutine uint64) uintptr { return owners + uintptr(goroutine%ownerCount)*8 }
-
-//go:nosplit
-//go:norace
-func isHidden(goroutine uint64) bool {
-	for i := range uintptr(hiddenUsed) {
-		if *(*uint64)(unsafe.Add(unsafe.Pointer(&hidden), i*8)) == goroutine {
-			return true
-		}
-	}
-	return false
 }

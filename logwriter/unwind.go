@@ -38,6 +38,8 @@ type Frame struct {
 	Frameless bool
 }
 
+// hook serves those three probes. The first two run on the system stack.
+//
 //go:nosplit
 //go:norace
 func (l *lane) hook(kind records.FunctionKind, fp uintptr) {

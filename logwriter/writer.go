@@ -12,16 +12,14 @@ import (
 // maxDelta is the longest step that a function record takes, as in XRay.
 const maxDelta = math.MaxInt32
 
-// PackSwitch packs the record that says which goroutine runs from the time tsc
-// on. It is a NewBuffer record whose spare bytes hold the rest of the id, and the time.
-//
 //go:nosplit
 //go:norace
-func PackSwitch(goroutine, tsc uint64) records.Packed {
+func packSwitch(goroutine, tsc uint64) records.Packed {
 	return records.Packed{Lo: records.Word(goroutine<<8 | 1), Hi: records.Word(tsc)}
 }
 
-// UnpackSwitch undoes PackSwitch.
+// UnpackSwitch reads a switch record, which says which goroutine runs from the time
+// tsc on. It is a NewBuffer record whose spare bytes hold the rest of the id, and the time.
 func UnpackSwitch(p records.Packed) (goroutine, tsc uint64) { return uint64(p.Lo >> 8), uint64(p.Hi) }
 
 // An FDRLogWriter writes records into one buffer. Each method writes all that it
@@ -170,7 +168,7 @@ func (w *FDRLogWriter) fits(size uintptr) bool {
 //go:norace
 func (w *FDRLogWriter) setContext(goroutine, tsc uint64) {
 	if goroutine != w.goroutine {
-		w.put(PackSwitch(goroutine, tsc))
+		w.put(packSwitch(goroutine, tsc))
 	} else {
 		w.put(records.PackTSCWrap(tsc))
 	}

@@ -60,16 +60,16 @@ func TestSwitchesWrapsAndBackwardSteps(t *testing.T) {
 	w.WriteFunction(big, records.Exit, 1, 1<<33-1, 0)
 	w.WriteFunction(8, records.Entry, records.MaxFuncID, 1<<33+5, 0)
 	want := join(
-		PackSwitch(big, 1000), records.FunctionWord(records.Entry, 1, 0),
+		packSwitch(big, 1000), records.FunctionWord(records.Entry, 1, 0),
 		records.FunctionWord(records.EntryArg, 2, maxDelta), records.CallArg{Value: 99},
 		records.TSCWrap{TSC: 1 << 33}, records.FunctionWord(records.TailExit, 2, 0),
 		records.TSCWrap{TSC: 1<<33 - 1}, records.FunctionWord(records.Exit, 1, 0),
-		PackSwitch(8, 1<<33+5), records.FunctionWord(records.Entry, records.MaxFuncID, 0),
+		packSwitch(8, 1<<33+5), records.FunctionWord(records.Entry, records.MaxFuncID, 0),
 	)
 	if got := published(w.buffer); !bytes.Equal(got, want) {
 		t.Errorf("got\n%x\nwant\n%x", got, want)
 	}
-	if goroutine, at := UnpackSwitch(PackSwitch(big, 5)); goroutine != big || at != 5 {
+	if goroutine, at := UnpackSwitch(packSwitch(big, 5)); goroutine != big || at != 5 {
 		t.Errorf("goroutine %d at %d", goroutine, at)
 	}
 }

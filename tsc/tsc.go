@@ -1,5 +1,7 @@
 // Package tsc chooses the clock that stamps records, measures its rate, and
 // ties its ticks to the wall clock.
+//
+// It is not meant for users, and its API may change in any release.
 package tsc
 
 import (

@@ -41,7 +41,7 @@ const StackPreempt = -1314
 // AsyncPreemption reports whether the runtime may preempt Go code at any safe
 // point, and not only at a stack check.
 func AsyncPreemption() bool {
-	settings := os.Getenv("GODEBUG") + runtime.Version()
+	settings := os.Getenv("GODEBUG") + runtime.Version() // the version names the experiments
 	return !strings.Contains(settings, "asyncpreemptoff=1") && !strings.Contains(settings, "gccheckmark=1") && !strings.Contains(settings, "runtimesecret")
 }
 

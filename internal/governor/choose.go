@@ -6,16 +6,17 @@ import (
 	"time"
 )
 
+// function is what the governor has learnt of one function.
 type function struct {
 	id      uint32
 	muted   bool
 	tried   bool    // it is on trial
 	density float64 // calls for each second of the service's own CPU, when last seen
-	calls   float64 // ever sampled, with their time
-	seconds float64
-	told    float64
-	slow    bool // it has been far slower than usual
-	main    bool
+	calls   float64 // ever sampled
+	seconds float64 // the Stat.Time of those calls
+	told    float64 // their Stat.Told, in seconds
+	slow    bool    // it has been far slower than usual
+	main    bool    // it is in the main module
 }
 
 func (g *Governor) function(id uint32) *function {
@@ -102,6 +103,7 @@ func (f *function) worth() float64 {
 	return worth
 }
 
+// set marks functions as muted or not, and returns their ids in rising order.
 func (g *Governor) set(list []*function, muted bool) []uint32 {
 	ids := make([]uint32, len(list))
 	for i, f := range list {

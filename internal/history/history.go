@@ -70,7 +70,7 @@ type Window struct {
 	words       []records.Word
 	runs        []Run
 	order       []int32 // of runs: by goroutine, and then by time
-	warmed      uint64
+	warmed      uint64  // keeps the compiler from dropping the loads in warm
 }
 
 // Close frees the Reader's working memory. It may be used again.

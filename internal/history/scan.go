@@ -39,6 +39,7 @@ type scanner struct {
 	inside  bool // the CPU being scanned has passed the cut
 }
 
+// scanCPU scans one CPU's buffers, oldest first, from pos on, and advances pos.
 func (s *scanner) scanCPU(buffers []*buffer, pos *Position, pause func()) {
 	s.inside = false
 	for _, b := range buffers {

@@ -33,8 +33,17 @@ func cut(pattern string) (literal, rest string, wild bool) {
 	return pattern, "", false
 }
 
-// MatchAny reports whether one of patterns matches name.
-func MatchAny(patterns []string, name string) bool {
+// MatchFunction reports whether one of patterns matches a function's name. It lets
+// main.Map stand for the generic main.Map[...].
+func MatchFunction(patterns []string, name string) bool {
+	if matchAny(patterns, name) {
+		return true
+	}
+	before, after, generic := strings.Cut(name, "[...]")
+	return generic && matchAny(patterns, before+after)
+}
+
+func matchAny(patterns []string, name string) bool {
 	for _, p := range patterns {
 		if Match(p, name) {
 			return true

@@ -27,7 +27,7 @@ func FuzzMatch(f *testing.F) {
 		if err != nil || !utf8.ValidString(name) {
 			t.Skip("regexp takes only UTF-8")
 		}
-		if got, want := MatchAny([]string{pattern}, name), re.MatchString(name); got != want {
+		if got, want := matchAny([]string{pattern}, name), re.MatchString(name); got != want {
 			t.Errorf("Match(%q, %q) = %v, want %v", pattern, name, got, want)
 		}
 	})

@@ -27,7 +27,6 @@ const magic = 0x474e_4952_4c52_5443 // "CTRLRING"
 var (
 	ErrNotRing = errors.New("not a Contrail ring")
 	ErrEmpty   = errors.New("empty, perhaps since its maker has yet to lock it")
-	ErrNewer   = errors.New("written by a newer release of Contrail")
 )
 
 // header opens a ring. Fields are fixed once magic is set, unless they say otherwise.
@@ -158,7 +157,7 @@ func parse(mem []byte) (*Ring, error) {
 	}
 	r := &Ring{mem: mem, h: &raw.View[header](mem)[0]}
 	if r.h.version > Version {
-		return nil, fmt.Errorf("%w: its layout is version %d, and this one reads up to %d", ErrNewer, r.h.version, Version)
+		return nil, fmt.Errorf("written by a newer release of Contrail: its layout is version %d, and this one reads up to %d", r.h.version, Version)
 	}
 	if err := r.slice(); err != nil {
 		return nil, fmt.Errorf("damaged ring: %w", err)
@@ -172,6 +171,7 @@ func parse(mem []byte) (*Ring, error) {
 	return r, nil
 }
 
+// slice finds the sections and the buffers that the header describes.
 func (r *Ring) slice() (err error) {
 	for i, s := range r.h.sections {
 		if size := uint64(len(r.mem)); s.offset > size || s.size > size-s.offset || s.offset%8 != 0 {
