@@ -68,6 +68,11 @@ func TestSignalAndRateLimit(t *testing.T) {
 	if len(s.logs()) < 10 {
 		t.Errorf("it refused after %d", len(s.logs()))
 	}
+	if st := v.status(); st.Suppressed != 1 {
+		t.Errorf("it counts %d refusals", st.Suppressed)
+	}
+	time.Sleep(time.Second)
+	v.do("save") // the limit allows one a second
 }
 
 func TestBudgetMutesAndGivesBack(t *testing.T) {

@@ -78,7 +78,11 @@ func soak(length time.Duration) error {
 		requests, traces, sizes, mappings = requests+load.Requests, traces+n, append(sizes, size), append(mappings, maps)
 		err = errors.Join(loadErr, verifyErr, sizeErr)
 	}
-	if err := errors.Join(err, cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()); err != nil || strings.Contains(stderr.String(), "contrail:") {
+	err = errors.Join(err, cmd.Process.Signal(syscall.SIGTERM), cmd.Wait())
+	if strings.Contains(stderr.String(), "contrail:") {
+		err = errors.Join(err, errors.New("the agent complained"))
+	}
+	if err != nil {
 		return fmt.Errorf("soak: %w\n%s", err, &stderr)
 	}
 	n, _, err := verifyAll(dir)
