@@ -31,7 +31,7 @@ const (
 	moduleGoFunc127 = 344
 )
 
-// Read reads a binary of the given size.
+// Read reads a binary of the given size. The result goes on using r.
 func Read(r io.ReaderAt, size int64) (*Binary, error) {
 	f, err := elf.NewFile(r)
 	if err != nil {
@@ -87,6 +87,7 @@ func Read(r io.ReaderAt, size int64) (*Binary, error) {
 		return nil, errors.New("its functions lie outside its section .text")
 	}
 	b.Base, b.Text = uintptr(base), code[base-text.Addr:][:b.Table.TextSize()]
+	b.Pointer = func(at int64) int64 { return int64(wordAt(f, base+uint64(at)) - base) }
 	if at := binary.LittleEndian.Uint64(module[goFunc:]) - table.Addr; at < uint64(len(pclntab)) {
 		b.inlineTrees = pclntab[at:]
 	}
@@ -96,6 +97,17 @@ func Read(r io.ReaderAt, size int64) (*Binary, error) {
 		}
 	}
 	return b, nil
+}
+
+// wordAt returns what the file has for an address, or 0.
+func wordAt(f *elf.File, addr uint64) uint64 {
+	var word [8]byte
+	for _, p := range f.Progs {
+		if p.Type == elf.PT_LOAD && addr-p.Vaddr < p.Filesz {
+			_, _ = p.ReadAt(word[:], int64(addr-p.Vaddr)) // what is missing stays 0
+		}
+	}
+	return binary.LittleEndian.Uint64(word[:])
 }
 
 // relocate fills in the pointers in data, which is at addr, that a

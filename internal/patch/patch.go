@@ -9,7 +9,6 @@ import (
 	"github.com/contrail/contrail/internal/functab"
 	"github.com/contrail/contrail/internal/goruntime"
 	"github.com/contrail/contrail/internal/plan"
-	"github.com/contrail/contrail/internal/raw"
 	"github.com/contrail/contrail/logwriter"
 	"github.com/contrail/contrail/records"
 )
@@ -60,7 +59,7 @@ func New() (*Patcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Patcher{program: plan.Program{Table: table, Text: raw.Bytes(base, int(table.TextSize())), Base: base, Arch: arch}}
+	p := &Patcher{program: plan.Running(table, base, arch)}
 	if p.text, p.stubs, err = openText(base, len(p.program.Text)); err != nil {
 		return nil, err
 	}
@@ -137,7 +136,7 @@ func (p *Patcher) Prepare(ids []uint32, argument func(id uint32) bool, pause fun
 // Set patches or unpatches prepared functions, whose ids are in rising order. Each
 // function changes at one instant for all threads. After an error some may have changed.
 //
-// It calls pause after each small piece of work. A nil pause says that the program
+// It calls pause between small pieces of work. A nil pause says that the program
 // is waiting for it, and then it goes as fast as it can.
 func (p *Patcher) Set(ids []uint32, on bool, pause func()) error {
 	edits := make([]edit, 0, len(ids))

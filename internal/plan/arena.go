@@ -96,7 +96,8 @@ func (a *arena) take(w window, from int64, size int, grow bool) (addr int64) {
 const poolSize = 1 << 16
 
 // takeLike is take for an address in a wide window whose low two bytes are those
-// of like. All such stubs share a few pools, at each multiple of 16 MiB.
+// of like. Such stubs share the pools that start at the window's last multiple of 16 MiB:
+// each has one such address.
 func (a *arena) takeLike(w window, like int64, size int) (addr int64) {
 	const mostPools = 16
 	w = window{max(w.lo, a.reach.lo), min(w.hi, a.reach.hi)}

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/contrail/contrail/internal/functab"
+	"github.com/contrail/contrail/internal/raw"
 	"github.com/contrail/contrail/records"
 )
 
@@ -25,6 +26,15 @@ type Program struct {
 	Text  []byte  // Table.TextSize() bytes
 	Base  uintptr // the address of Text
 	Arch  Arch
+	// Pointer returns the address in an entry of a switch's table. Both it and the
+	// entry's place are offsets from the text.
+	Pointer func(at int64) int64
+}
+
+// Running returns the running program, whose text is at base.
+func Running(table *functab.Table, base uintptr, arch Arch) Program {
+	pointer := func(at int64) int64 { return int64(*raw.Word(base + uintptr(at))) - int64(base) }
+	return Program{Table: table, Text: raw.Bytes(base, int(table.TextSize())), Base: base, Arch: arch, Pointer: pointer}
 }
 
 func (p *Program) code(f functab.Func) []byte { return p.Text[f.Entry:f.End] }

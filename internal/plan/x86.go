@@ -106,8 +106,9 @@ type x86 struct {
 	size        int // without padding
 	frame       int32
 	entry, exit uint32
-	frozen      int // where the first planned jump starts: it relies on the bytes from here on
-	tame        int // how many attempts have failed; see leaf
+	frozen      int  // where the first planned jump starts: it relies on the bytes from here on
+	tame        int  // how many attempts have failed; see leaf
+	loops       bool // it jumps back; known after decodeAll
 	patch       Patch
 }
 
@@ -247,8 +248,8 @@ func (x *x86) window(at, size, prefixes int) (w window, free int) {
 
 // jump plans a jump or call at an offset.
 func (x *x86) jump(at, prefixes int, op byte, target int64) {
-	code := append([]byte{opPrefix, opPrefix, len(Site{}.Code): 0}[:prefixes], op)
-	code = binary.LittleEndian.AppendUint32(code, uint32(target-(x.addr+int64(at+prefixes+jumpSize))))
+	room := [maxPrefixes + jumpSize]byte{opPrefix, opPrefix}
+	code := binary.LittleEndian.AppendUint32(append(room[:prefixes], op), uint32(target-(x.addr+int64(at+prefixes+jumpSize))))
 	if len(x.draft) > 0 {
 		copy(x.draft[at:], code)
 	}

@@ -2,13 +2,13 @@ package plan
 
 import (
 	"bytes"
+	"reflect"
 	"runtime"
 	"slices"
 	"testing"
 
 	"github.com/contrail/contrail/internal/functab"
 	"github.com/contrail/contrail/internal/goruntime"
-	"github.com/contrail/contrail/internal/raw"
 )
 
 // ownProgram returns the running test as a program to plan for.
@@ -21,7 +21,8 @@ func ownProgram(t *testing.T) *Program {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Program{Table: table, Text: raw.Bytes(base, int(table.TextSize())), Base: base, Arch: new(AMD64)}
+	program := Running(table, base, new(AMD64))
+	return &program
 }
 
 // ledger is a Space that notes where each stub starts and which bytes are taken.
@@ -42,6 +43,41 @@ func (l ledger) Write(addr uintptr, code []byte) {
 			l.Fatalf("the stub at %#x overlaps another, or the end of its page", addr)
 		}
 		l.taken[at] = true
+	}
+}
+
+// machine has a table that leads back to its first instruction.
+//
+//go:noinline
+func machine(n int) int {
+	for {
+		switch n--; n {
+		case 0:
+			return 11
+		case 2:
+			return 23
+		case 5:
+			return n << 9
+		case 7:
+			return 47
+		case 1, 3, 4, 6, 8:
+		default:
+			return 0
+		}
+	}
+}
+
+// A probe where a case leads would record an entry for each turn of the loop.
+func TestSwitchThatLoopsToTheEntry(t *testing.T) {
+	program := ownProgram(t)
+	f := program.Table.Func(program.Table.Starting(uint32(reflect.ValueOf(machine).Pointer() - program.Base)))
+	planner := NewPlanner(program, Probes{}, Preemption{}, ledger{t, program, map[uintptr]bool{}, map[uintptr]bool{}})
+	x := new(AMD64).begin(planner, f, 1, 1)
+	if !x.decodeAll() || !slices.ContainsFunc(x.insts, x.isSwitch) {
+		t.Fatal("machine has no table that the planner can read")
+	}
+	if early, late := x.entrySites(nil, nil); !x.loops || len(early)+len(late) > 0 {
+		t.Errorf("loops is %v, and the entry may go to the instructions %v or %v", x.loops, early, late)
 	}
 }
 

@@ -3,7 +3,7 @@ package plan
 import "encoding/binary"
 
 // This file decodes the instructions that Go's compiler emits. A general decoder
-// is a test's oracle and no more: x86asm's tables add 0.4 MB to every service.
+// is a test's oracle and no more: its tables would be linked into every service.
 
 // class says what may be done with an instruction.
 type class uint8
@@ -35,9 +35,9 @@ func (in instruction) end() int { return in.at + in.size }
 // An opcode's letter says what follows it. A capital marks an instruction that
 // must stay where it is; the others can fault only through a memory operand.
 //
-//	n  nothing            m  a ModRM operand        r  a 1-byte distance
-//	i  a 1-byte constant  b  that and a 1-byte one  l  a 4-byte distance
-//	w  a wide constant    z  that and a wide one    .  unknown
+//	n  nothing            m  a ModRM operand  r  a 1-byte distance
+//	i  a 1-byte constant  b  m and then i     l  a 4-byte distance
+//	w  a wide constant    z  m and then w     .  unknown
 //
 // The columns are the opcode's low digit.
 const (
@@ -162,7 +162,10 @@ func decode(code []byte, at int) (instruction, bool) {
 		in.class = ret
 	case op == opRet, op == 0xff && operation >= 2 && operation <= 5:
 		in.class = indirect
-	case op&^1 == 0xf6 && operation >= 6, op&^1 == 0xfe && operation >= 2, op == 0x90 && repeat, op&^8 == opPushBP && n > 1: // divisions, PUSH, PAUSE, R13
+	case op&^1 == 0xf6 && operation >= 6, // DIV and IDIV
+		op&^1 == 0xfe && operation >= 2, // PUSH of an operand
+		op == 0x90 && repeat,            // PAUSE
+		op&^8 == opPushBP && n > 1:      // PUSH or POP of R13, which is BP's number with a prefix
 		in.class = fixed
 	case op == 0x90 && rex&1 == 0, op == 0x0f1f:
 		in.nop, in.prologue = true, true
@@ -209,41 +212,4 @@ func vexSize(code []byte) int {
 		return 0
 	}
 	return 4 + operandSize(code[4:]) + int(code[1]&1)
-}
-
-// decodeAll decodes the function and marks where its jumps lead. It fails unless
-// each of those is the start of one of its own instructions.
-func (x *x86) decodeAll() bool {
-	x.insts = x.insts[:0]
-	for at := 0; at < x.size; {
-		in, ok := decode(x.code[:x.size], at)
-		if !ok {
-			return false
-		}
-		x.insts = append(x.insts, in)
-		at = in.end()
-	}
-	for _, in := range x.insts {
-		if in.class != jump && in.class != branch {
-			continue
-		}
-		i, found := x.find(in.target)
-		if !found {
-			return false
-		}
-		x.insts[i].joined = true
-	}
-	return len(x.insts) > 0
-}
-
-func (x *x86) find(at int) (int, bool) {
-	lo, hi := 0, len(x.insts)
-	for lo < hi {
-		if mid := (lo + hi) / 2; x.insts[mid].at < at {
-			lo = mid + 1
-		} else {
-			hi = mid
-		}
-	}
-	return lo, lo < len(x.insts) && x.insts[lo].at == at
 }

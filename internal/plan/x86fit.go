@@ -9,7 +9,8 @@ import "slices"
 //   - an instruction just after it may get a jump of its own, only to change its bytes;
 //   - if all that fails, leaf starts over with distances whose every byte is small.
 //
-// A window of less than a page mostly costs a page of memory, so those come last.
+// A new page for a narrow window may serve that one stub alone, so patchOne tries the
+// pages in use first, and then steering.
 
 // patchOne puts a jump at one of the sites and reports whether it could. Its stub
 // records the entry if asked, and the exit at the RET with index ret, if that is
@@ -99,19 +100,22 @@ func (x *x86) relay(addr int64, i int, entry bool, ret int) int64 {
 
 // steer patches instruction i, and moves a neighbour whose jump then spells the
 // high half of i's distance. Each jump is left with its low half given and its high
-// half free, so both find room in the arena's pools.
+// half free, so both find room in the arena's pools. Over a RET and a 5-byte neighbour:
+//
+//	was       C3 n0 n1 n2 n3 n4 ..
+//	i         E9 48 E9 d0 d1          its distance is 48 E9 d0 d1
+//	neighbour    48 E9 d0 d1 d2 ..    with one prefix
 func (x *x86) steer(i int, entry bool, ret int) bool {
 	site := x.insts[i]
 	for j := i + 1; j < len(x.insts) && x.insts[j].at < min(site.end()+3, x.frozen); j++ {
 		in := x.insts[j]
-		// Prefixes line up the second jump's distance with the middle of the first's.
+		// These many prefixes line up the second jump's distance with the middle of the first's.
 		first, second := max(in.at-site.at-2, 0), max(site.at+2-in.at, 0)
-		if !in.evictable() || in.size-second < 4 || first > min(site.size-1, maxPrefixes) {
+		if !x.mayEvict(in) || in.size-second < 4 || first > min(site.size-1, maxPrefixes) {
 			continue
 		}
-		// A prefix would move a call's return address, and a detour in a loop has no bound.
-		if in.class == call && second != 0 || in.class != call && x.loops() {
-			continue
+		if in.class == call && second != 0 {
+			continue // a prefix would move its return address
 		}
 		op, s := x.eviction(j)
 		start := site.at + first
@@ -162,7 +166,7 @@ func (x *x86) evict(i int) bool {
 		if in.at >= x.frozen {
 			return false
 		}
-		if !in.evictable() {
+		if !x.mayEvict(in) {
 			continue
 		}
 		w, free := x.window(in.at, in.size, 0)
@@ -185,8 +189,10 @@ func (x *x86) evict(i int) bool {
 	return false
 }
 
-func (in instruction) evictable() bool {
-	return in.class == movable || in.class == branch || in.class == jump || in.class == call
+// mayEvict reports whether an instruction may get a stub that records nothing. The
+// calls of a leaf are panics, which end any loop.
+func (x *x86) mayEvict(in instruction) bool {
+	return in.class == call || (in.class == movable || in.class == branch || in.class == jump) && x.mayDetour()
 }
 
 // eviction returns a stub that only runs instruction i, and the operation that leads to it.

@@ -19,10 +19,13 @@ func (x *x86) leaf(checked bool) Reason {
 		return UnknownShape
 	}
 	for _, in := range x.insts {
-		if !checked && in.class == indirect && !x.isJumpTable(in) ||
+		if !checked && in.class == indirect && !x.isSwitch(in) ||
 			!checked && in.class == call && !x.p.mayCall(uint32(int(x.f.Entry)+in.target)) {
 			return Nosplit
 		}
+	}
+	if _, end, _ := stackCheck(x.code); checked && !x.join(end) { // the entry's stub comes back there
+		return UnknownShape
 	}
 	// Few programs have room below them, so a byte from 0x80 up spells no window.
 	// Taming the distances costs a page for each jump.
@@ -37,13 +40,10 @@ func (x *x86) leafSites(checked bool) Reason {
 	x.makeDraft()
 	x.p.startOver()
 	x.frozen, x.patch = x.size, Patch{}
-	// The targets of a switch's table are unknown. Any instruction may be one,
-	// except within the prologue and the epilogue.
-	table := slices.ContainsFunc(x.insts, func(in instruction) bool { return in.class == indirect && x.isJumpTable(in) })
 	var room [4][lateEntry + 1]int
 	var entries, late []int
 	if !checked {
-		if entries, late = x.entrySites(table, room[1][:0], room[2][:0]); len(entries) == 0 {
+		if entries, late = x.entrySites(room[1][:0], room[2][:0]); len(entries) == 0 {
 			entries, late = late, nil
 		}
 	}
@@ -51,7 +51,7 @@ func (x *x86) leafSites(checked bool) Reason {
 		if x.insts[i].class != ret {
 			continue
 		}
-		exits := x.exitSites(i, table, room[3][:0])
+		exits := x.exitSites(i, room[3][:0])
 		// One stub may hold both probes. Only the first RET can have such a site.
 		both := slices.DeleteFunc(append(room[0][:0], exits...), func(j int) bool { return !slices.Contains(entries, j) })
 		if x.patchOne(both, true, i) {
@@ -70,15 +70,6 @@ func (x *x86) leafSites(checked bool) Reason {
 	return Traceable
 }
 
-// isJumpTable reports whether an indirect instruction is a switch's JMP (AX)(CX*8).
-func (x *x86) isJumpTable(in instruction) bool {
-	code := x.code[in.at:in.end()]
-	if code[0]&0xf0 == 0x40 {
-		code = code[1:]
-	}
-	return len(code) >= 3 && code[0] == 0xff && code[1]&0x3f == 0x24
-}
-
 // makeDraft copies the function, with as much padding as is really there. The
 // padding is filled with a byte that spells a usable window.
 func (x *x86) makeDraft() {
@@ -90,10 +81,10 @@ func (x *x86) makeDraft() {
 
 // entrySites lists the instructions that run exactly once in each call, near its
 // start. The late ones follow an instruction that can fault or miss the cache.
-func (x *x86) entrySites(table bool, early, late []int) (_, _ []int) {
+func (x *x86) entrySites(early, late []int) (_, _ []int) {
 	isLate := false
 	for i, in := range x.insts[:min(len(x.insts), lateEntry+1)] {
-		if in.joined || in.class == call || in.class == indirect || table && i > 0 && !x.insts[i-1].prologue {
+		if in.joined || in.class == call || in.class == indirect {
 			break
 		}
 		switch {
@@ -113,10 +104,10 @@ func (x *x86) entrySites(table bool, early, late []int) (_, _ []int) {
 
 // exitSites lists the instructions through which every path to a RET goes, and
 // from which all up to it can move.
-func (x *x86) exitSites(ret int, table bool, sites []int) []int {
+func (x *x86) exitSites(ret int, sites []int) []int {
 	sites = append(sites, ret)
 	for i := ret; i > 0 && len(sites) <= lateEntry && !x.insts[i].joined; i-- {
-		if in := x.insts[i-1]; in.class != movable && (in.class != branch || !x.mayDetour()) || table && x.code[in.at] != opPopBP {
+		if in := x.insts[i-1]; in.class != movable && (in.class != branch || x.tame == 0 || !x.mayDetour()) {
 			break
 		}
 		sites = append(sites, i-1)
@@ -124,16 +115,9 @@ func (x *x86) exitSites(ret int, table bool, sites []int) []int {
 	return sites
 }
 
-// mayDetour reports whether a branch just before a RET may move into its stub.
+// mayDetour reports whether an instruction that is no site may move into a stub.
 // In a loop that adds a jump to each turn, which no budget sees; it is a price
 // paid only in package main, and only when nothing else works.
 func (x *x86) mayDetour() bool {
-	return x.tame > 0 && !x.loops() || x.tame > 1 && strings.HasPrefix(x.f.Symbol(), "main.")
-}
-
-// loops reports whether the function jumps back, other than to its start after morestack.
-func (x *x86) loops() bool {
-	return slices.ContainsFunc(x.insts, func(in instruction) bool {
-		return (in.class == branch || in.class == jump) && in.target <= in.at && (in.target != 0 || in.end() != x.size)
-	})
+	return !x.loops || x.tame > 1 && strings.HasPrefix(x.f.Symbol(), "main.")
 }

@@ -93,12 +93,12 @@ func (s *stub) move(in instruction, code []byte, addr int64) *stub {
 	return s
 }
 
-// place writes s somewhere in w and returns its address, or 0.
+// place stages s somewhere in w and returns its address, or 0.
 func (p *Planner) place(s *stub, w window, from int64, grow bool) int64 {
 	return p.put(s, p.arena.take(w, from, len(s.code), grow))
 }
 
-// put writes s at addr and returns that, or 0 if addr is 0 or out of a jump's reach.
+// put stages s at addr and returns that, or 0 if addr is 0 or out of a jump's reach.
 func (p *Planner) put(s *stub, addr int64) int64 {
 	if addr == 0 {
 		return 0

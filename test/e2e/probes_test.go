@@ -53,7 +53,7 @@ func newProof(t *testing.T, path string) *proof {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.Close()
+	t.Cleanup(func() { file.Close() })
 	info, _ := file.Stat()
 	b, err := inspect.Read(file, info.Size())
 	if err != nil {
