@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/contrail/contrail/bufferqueue"
 	"github.com/contrail/contrail/flush"
@@ -190,6 +191,35 @@ func TestCutWhereHistoryIsNotWhole(t *testing.T) {
 	got, tally := flushed(t, staleEntry(t).ring)
 	if !strings.HasPrefix(got, "7: a?-200 8: ") || !strings.HasSuffix(got, "b98-99") || tally.Written != 94 || tally.Overwritten == 0 {
 		t.Errorf("%s\n%+v", got, tally)
+	}
+}
+
+// A snapshot that gives way may not get its turn again before writers have lapped the ring.
+func TestPauseNeverCostsTheNewestCalls(t *testing.T) {
+	s := newScript(t, 8)
+	at := 0
+	lap := func() {
+		for range 200 {
+			at += 2
+			s.play(at/2%2, uint64(7+at/2%2), fmt.Sprintf("+a@%d -a@%d", at, at+1))
+		}
+	}
+	lap()
+	s.play(0, 7, "+b@1000 -b@1001")
+	time.Sleep(100 * time.Millisecond) // the ring now seems to reach back that far
+	at = int(s.ring.Clock().Now()-s.ring.Origin()) + 1e9
+	f := flush.Snapshot(s.ring)
+	defer f.Close()
+	log, err := f.Capture(flush.Request{Request: history.Request{Pause: lap}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out bytes.Buffer
+	if _, err := log.WriteTo(&out); err != nil {
+		t.Fatal(err)
+	}
+	if got := describe(t, out.Bytes()); !strings.Contains(got, "b1000-1001") {
+		t.Errorf("the snapshot has only %q", got)
 	}
 }
 

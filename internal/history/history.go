@@ -149,8 +149,8 @@ func (r *Reader) Next(req Request) (*Window, error) {
 	return w, r.group(ends, req.Pause)
 }
 
-// copy copies the buffers that hold anything new, the newest first, since the
-// oldest are the next to be overwritten.
+// copy copies the buffers that hold anything new. The newest come first, so that
+// writers that lap the ring meanwhile cost only the oldest history.
 func (r *Reader) copy(req Request) error {
 	r.listed = r.Ring.List(r.listed[:0])
 	r.buffers, r.copies = r.buffers[:0], r.copies[:0]
@@ -191,28 +191,26 @@ func (r *Reader) copy(req Request) error {
 		return err
 	}
 	w.runs = w.runs[:0]
-	clock, patience := r.Ring.Clock(), r.patience(req)
-	for _, b := range r.byAge {
-		if b.words, b.ok = r.Ring.Copy(w.words[b.at:], b.Listing); patience > 0 {
+	clock, paused := r.Ring.Clock(), uint64(0)
+	for i, b := range r.byAge {
+		b.words, b.ok = r.Ring.Copy(w.words[b.at:], b.Listing)
+		if req.Pause != nil && r.mayPause(b, i+1, paused) {
 			before := clock.Now()
 			req.Pause()
-			patience -= min(patience, clock.Now()-before)
+			paused += max(clock.Now(), before) - before
 		}
 	}
 	return nil
 }
 
-// patience returns the ticks for which copy may pause, while writers overwrite as much
-// of the oldest history: a sixteenth of it, or none if one pause could cost it all.
-func (r *Reader) patience(req Request) uint64 {
-	if req.Pause == nil || len(r.byAge) == 0 {
-		return 0
-	}
-	reach := r.window.End - min(r.window.End, r.byAge[len(r.byAge)-1].end)
-	if reach < r.Ring.Frequency()/20 {
-		return 0
-	}
-	return reach / 16
+// mayPause reports whether copy may pause after the nth newest buffer, having paused
+// for some ticks already. Writers overwrite the oldest history meanwhile, so at the rate
+// at which they filled those n, a lap of the ring must take 16 times the pauses, and a
+// second more for one that the scheduler draws out.
+func (r *Reader) mayPause(nth *buffer, n int, paused uint64) bool {
+	age := r.window.End - min(r.window.End, nth.end)
+	lap := float64(age) * float64(r.Ring.Geometry().Buffers) / float64(n)
+	return lap >= float64(16*paused+r.Ring.Frequency())
 }
 
 // account enters in the tally what a CPU has lost. It returns the buffers that
