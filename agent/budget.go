@@ -14,14 +14,14 @@ import (
 	"github.com/contrail/contrail/tsc"
 )
 
+// coldCall is what a traced call costs in cache misses and mispredictions, when calls are rare.
 const coldCall = 35 * time.Nanosecond
 
 // wakeCost is about what the kernel and the scheduler spend on waking a goroutine of an idle process.
 const wakeCost = 50 * time.Microsecond
 
 // callCost estimates what tracing one call adds to real code. In a tight loop
-// that is two reads of the clock. When the governor has thinned calls out, each
-// also misses the caches and the branch predictor; see docs/performance.md.
+// that is two reads of the clock; docs/performance.md has the evidence for the rest.
 func callCost(clock tsc.Clock, frequency uint64) time.Duration {
 	const reads = 32
 	best := ^uint64(0)

@@ -39,36 +39,3 @@ func (m *meter) stop() {
 		runtime.UnlockOSThread()
 	}
 }
-
-// How long the agent works before it gives way. A change of patches goes on for
-// longer, since the calls made during it are not timed.
-const (
-	snapshotTurn = 200 * time.Microsecond
-	patchTurn    = 700 * time.Microsecond
-)
-
-// courtesy returns a function that lets other goroutines and threads run after each
-// turn, so that a request does not wait behind the agent. Goroutines that compute for
-// their whole time slice would make that take seconds, so it stops giving way once
-// it has waited long enough.
-func (m *meter) courtesy(turn time.Duration) func() {
-	last, waited := time.Now(), time.Duration(0)
-	return func() {
-		now := time.Now()
-		if now.Sub(last) < turn || waited > 300*time.Millisecond {
-			return
-		}
-		// A goroutine that yields with its thread locked hands its P to another thread
-		// and back. The kernel may leave any thread that it wakes behind this one for a tick.
-		m.stop()
-		runtime.Gosched()
-		host.Yield()
-		m.start()
-		last = time.Now()
-		if took := last.Sub(now); took > 3*time.Millisecond {
-			waited += 4 * took
-		} else {
-			waited += took / 2
-		}
-	}
-}

@@ -122,8 +122,10 @@ func (t *text) apply(edits []edit, on bool, pause func()) error {
 	var next atomic.Int32
 	work := func() (err error) {
 		for i := next.Add(1); err == nil && int(i) <= len(swaps); i = next.Add(1) {
+			if i > 1 {
+				pause()
+			}
 			err = swaps[i-1]()
-			pause()
 		}
 		return err
 	}

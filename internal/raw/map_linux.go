@@ -19,5 +19,5 @@ func Map(size int) ([]byte, error) {
 func Unmap(mem []byte) { _ = unix.Munmap(mem) } // fails only for memory that is not a mapping
 
 // avoidHugePages keeps each page fault short, since a goroutine holds its P through
-// one. A huge page may need compaction first, or 5 ms to come back from a hypervisor.
+// one. A huge page may need compaction first, or milliseconds to come back from a hypervisor.
 func avoidHugePages(mem []byte) { _ = unix.Madvise(mem, unix.MADV_NOHUGEPAGE) }
