@@ -35,7 +35,8 @@ type function struct {
 	index    uint32 // in the function table
 	from, to uint32 // in sites; equal until it is planned
 	reason   plan.Reason
-	argument bool
+	argument bool // its stub records it
+	asked    bool // it has been planned with a view to that
 }
 
 // New surveys the running program. It changes nothing.
@@ -109,18 +110,18 @@ const sitesPerTen = 32
 func (p *Patcher) Prepare(ids []uint32, argument func(id uint32) bool, pause func()) ([]uint32, error) {
 	p.sites = slices.Grow(p.sites, max(len(ids)*sitesPerTen/10-len(p.sites), 0))
 	ids = slices.DeleteFunc(ids, func(id uint32) bool {
-		f := &p.functions[id]
+		f, want := &p.functions[id], argument(id) && p.Func(id).HasArguments()
 		if f.from == f.to && f.reason == plan.Traceable {
 			if pause != nil {
 				pause()
 			}
-			var patch plan.Patch
-			if patch, f.reason = p.planner.Function(p.Func(id), id); f.reason == plan.Traceable {
-				f.from, p.sites = uint32(len(p.sites)), append(p.sites, patch.Sites...)
-				f.to, f.word = uint32(len(p.sites)), patch.Word
-			}
+			f.reason = p.plan(id, p.planner.Function)
 		}
-		if want := f.word != 0 && argument(id) && p.Func(id).HasArguments(); want != f.argument {
+		if want && f.word == 0 && !f.asked && f.reason == plan.Traceable && !p.Patched(id) {
+			f.asked = true
+			p.plan(id, p.planner.FunctionWithArgument)
+		}
+		if want = want && f.word != 0; want != f.argument {
 			kind := records.Entry
 			if want {
 				kind = records.EntryArg
@@ -131,6 +132,16 @@ func (p *Patcher) Prepare(ids []uint32, argument func(id uint32) bool, pause fun
 		return f.reason != plan.Traceable
 	})
 	return ids, p.stubs.commit()
+}
+
+// plan gives an unpatched function new sites, if how finds any.
+func (p *Patcher) plan(id uint32, how func(functab.Func, uint32) (plan.Patch, plan.Reason)) plan.Reason {
+	patch, reason := how(p.Func(id), id)
+	if f := &p.functions[id]; reason == plan.Traceable {
+		f.from, p.sites = uint32(len(p.sites)), append(p.sites, patch.Sites...)
+		f.to, f.word = uint32(len(p.sites)), patch.Word
+	}
+	return reason
 }
 
 // Set patches or unpatches prepared functions, whose ids are in rising order. Each

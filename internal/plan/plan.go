@@ -107,6 +107,7 @@ type Planner struct {
 	std        string // see standardLibrary
 	arena      arena
 	sites      []Site
+	argument   bool // see FunctionWithArgument
 	// Functions that a leaf may call and still need no stack check.
 	leafCallees map[uint32]bool
 }
@@ -120,6 +121,14 @@ func NewPlanner(p *Program, probes Probes, preemption Preemption, space Space) *
 // Function plans the probes that record calls of f under id. Survey must have passed f.
 func (p *Planner) Function(f functab.Func, id uint32) (Patch, Reason) {
 	return p.finish(p.Arch.function(p, f, word(records.Entry, id), word(records.Exit, id)))
+}
+
+// FunctionWithArgument is Function with the entry probe before all of f's work, so
+// that Patch.Word is set. That leaves a leaf fewer sites, which may cost a page or fail.
+func (p *Planner) FunctionWithArgument(f functab.Func, id uint32) (Patch, Reason) {
+	p.argument = true
+	defer func() { p.argument = false }()
+	return p.Function(f, id)
 }
 
 // EntryHook plans a probe of the given kind at f's entry alone.

@@ -84,7 +84,7 @@ func (x *x86) makeDraft() {
 func (x *x86) entrySites(early, late []int) (_, _ []int) {
 	isLate := false
 	for i, in := range x.insts[:min(len(x.insts), lateEntry+1)] {
-		if in.joined || in.class == call || in.class == indirect {
+		if in.joined || in.class == call || in.class == indirect || x.p.argument && i > 0 && !x.insts[i-1].prologue {
 			break
 		}
 		switch {

@@ -171,6 +171,24 @@ func TestArgumentsOnlyWhenAsked(t *testing.T) {
 	}
 }
 
+// A leaf's entry probe may follow some of its work, unless its argument is asked for.
+func TestArgumentsOfLeaves(t *testing.T) {
+	s := newSubject(t, plain)
+	checkTrees(s, 4, 300, "args=*")
+	tr, _ := open(t, s.dir)
+	seen := map[string]int{}
+	calls(tr, func(name string, c *trace.Call) {
+		if limit, ok := map[string]uint64{"main.tSwitch": 9, "main.tLoop": 1000, "main.tAdd": 1000}[name]; ok {
+			if seen[name]++; len(c.Args()) != 1 || c.Args()[0] >= limit {
+				t.Fatalf("%s has the arguments %v", name, c.Args())
+			}
+		}
+	})
+	if len(seen) != 3 {
+		t.Errorf("saw only %v", seen)
+	}
+}
+
 func TestThresholdErasesInTheBuffer(t *testing.T) {
 	for _, settings := range []string{"clock=auto", "clock=monotonic", "mode=stream"} {
 		s := newSubject(t, plain)
