@@ -3,7 +3,6 @@ package inspect
 import (
 	"debug/buildinfo"
 	"debug/elf"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -70,9 +69,10 @@ func Read(r io.ReaderAt, size int64) (*Binary, error) {
 	if b.Table, err = functab.Parse(pclntab); err != nil {
 		return nil, err
 	}
+	im := image{file: f}
 	for _, name := range []string{".rela", ".rela.dyn"} {
 		if _, relocations, err := section(name); err == nil {
-			relocate(module, moduleSection.Addr, relocations)
+			im.relocate(relocations)
 		}
 	}
 	goFunc := moduleGoFunc127
@@ -82,13 +82,13 @@ func Read(r io.ReaderAt, size int64) (*Binary, error) {
 	if len(module) < goFunc+8 {
 		return nil, errors.New("its section .go.module is cut short")
 	}
-	base := binary.LittleEndian.Uint64(module[moduleText:])
+	base := im.pointer(moduleSection.Addr + moduleText)
 	if at := base - text.Addr; at > uint64(len(code)) || uint64(b.Table.TextSize()) > uint64(len(code))-at {
 		return nil, errors.New("its functions lie outside its section .text")
 	}
 	b.Base, b.Text = uintptr(base), code[base-text.Addr:][:b.Table.TextSize()]
-	b.Pointer = func(at int64) int64 { return int64(wordAt(f, base+uint64(at)) - base) }
-	if at := binary.LittleEndian.Uint64(module[goFunc:]) - table.Addr; at < uint64(len(pclntab)) {
+	b.Pointer = func(at int64) int64 { return int64(im.pointer(base+uint64(at)) - base) }
+	if at := im.pointer(moduleSection.Addr+uint64(goFunc)) - table.Addr; at < uint64(len(pclntab)) {
 		b.inlineTrees = pclntab[at:]
 	}
 	for _, p := range f.Progs {
@@ -97,25 +97,4 @@ func Read(r io.ReaderAt, size int64) (*Binary, error) {
 		}
 	}
 	return b, nil
-}
-
-// wordAt returns what the file has for an address, or 0.
-func wordAt(f *elf.File, addr uint64) uint64 {
-	var word [8]byte
-	for _, p := range f.Progs {
-		if p.Type == elf.PT_LOAD && addr-p.Vaddr < p.Filesz {
-			_, _ = p.ReadAt(word[:], int64(addr-p.Vaddr)) // what is missing stays 0
-		}
-	}
-	return binary.LittleEndian.Uint64(word[:])
-}
-
-// relocate fills in the pointers in data, which is at addr, that a
-// position-independent program leaves to the loader.
-func relocate(data []byte, addr uint64, relocations []byte) {
-	for ; len(relocations) >= 24; relocations = relocations[24:] {
-		if at := binary.LittleEndian.Uint64(relocations) - addr; at < uint64(len(data)) {
-			copy(data[at:], relocations[16:24])
-		}
-	}
 }
