@@ -150,6 +150,9 @@ func (t *Trace) group(blocks []Block) {
 			g.Records += kept[n].records
 			t.size += int64(kept[n].Size)
 		}
+		if last := &kept[n-1]; !inOrder && len(t.sources[last.File].lostBlocks) > 0 {
+			last.Damaged = true // any lost block may have been this thread's newest
+		}
 		g.Blocks, kept = kept[:n:n], kept[n:]
 		t.Start, t.End = min(t.Start, g.Start), max(t.End, g.End)
 		t.Goroutines = append(t.Goroutines, g)

@@ -74,7 +74,7 @@ type Block struct {
 	Thread, Process uint32
 	// File is the index in Trace.Files of the file that holds it.
 	File int32
-	// Damaged is set if records may be missing between it and its thread's next block.
+	// Damaged is set if records may be missing between it and its thread's next block, or the trace's end.
 	Damaged bool
 
 	// With no pointer here, the collector passes over a trace's many blocks.

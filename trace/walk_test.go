@@ -175,6 +175,9 @@ func TestNoPairingAcrossALostBlock(t *testing.T) {
 		expectCalls(t, load(t, log), "7 #1 110-110 self 0 exit lost", "7 #1 910-910 self 0 entry lost", "8 #2 110-130 self 20 returned")
 	}
 
+	lastCut := marshal(other, first, last)[:len(marshal(other, first))+20]
+	expectCalls(t, load(t, lastCut), "7 #1 110-110 self 0 exit lost", "8 #2 110-130 self 20 returned")
+
 	// Damage within one block costs other threads nothing.
 	contained := marshal(first, other, block(905).Exit(1, 910).Records())
 	contained[len(marshal(first))+records.PreambleSize] = 0xfe

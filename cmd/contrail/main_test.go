@@ -184,6 +184,22 @@ func TestConversionPairsNothingAcrossDamage(t *testing.T) {
 	}
 }
 
+func TestConversionLeavesNoCallRunningWhoseExitIsLost(t *testing.T) {
+	b := new(records.Builder).Block(1, 7, 100).Enter(1, 110).Exit(1, 120).Block(1, 7, 905).Enter(2, 910).Enter(3, 920).Exit(3, 930)
+	log := tracetest.Log(t, tracetest.Foreign(3), b)
+	log[120] = 0xfe // the first exit
+	path := tracetest.File(t, "damaged.xray", log)
+	if got := contrail(t, "convert", "-f", "yaml", path); !strings.Contains(got, "1 (exit lost)") {
+		t.Errorf("no event stands for the call:\n%s", got)
+	}
+	for _, format := range []string{"raw", "yaml"} {
+		converted := tracetest.File(t, format, []byte(contrail(t, "convert", "-f", format, path)))
+		if got := contrail(t, "account", converted); !strings.Contains(got, " 1 still open") {
+			t.Errorf("after a trip through %s:\n%s", format, got)
+		}
+	}
+}
+
 type fullDisk struct{}
 
 func (fullDisk) Write([]byte) (int, error) { return 0, os.ErrInvalid }

@@ -12,8 +12,9 @@ import (
 func Raw(w io.Writer, j *Job) error {
 	h := j.Trace.Header
 	h.Type, h.Version, h.Free = records.TypeBasic, min(max(h.Version, 1), records.MaxBasicVersion), [16]byte{}
+	lost := j.findLostExits()
 	return j.stream(w, h.Append(nil), func(b []byte, r *trace.Record) []byte {
-		if r.Kind > trace.EnterArg {
+		if lost.kind(r) > trace.EnterArg {
 			return b
 		}
 		const argument = 1 // the record type; a call's is 0

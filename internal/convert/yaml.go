@@ -26,8 +26,9 @@ func YAML(w io.Writer, j *Job) error {
 	functions := spelling{spell: func(id uint32) []byte {
 		return yamltext.Append(fmt.Appendf(nil, ", func-id: %d, function: ", id), j.name(id))
 	}}
+	lost := j.findLostExits()
 	err := j.stream(w, head, func(b []byte, r *trace.Record) []byte {
-		kind, id, data, eventType := r.Kind, r.Func, "", uint16(0)
+		kind, id, data, eventType := lost.kind(r), r.Func, "", uint16(0)
 		switch kind {
 		case trace.Abandon:
 			return b
@@ -41,7 +42,7 @@ func YAML(w io.Writer, j *Job) error {
 			}
 		}
 		b = append(appendField(b, "  - { type: ", uint64(eventType)), functions.of(id)...)
-		if r.Detail != nil && len(r.Detail.Args) > 0 {
+		if kind == trace.EnterArg && r.Detail != nil && len(r.Detail.Args) > 0 {
 			before := ", args: [ "
 			for _, arg := range r.Detail.Args {
 				b, before = appendField(b, before, arg), ", "
@@ -69,4 +70,10 @@ func appendField(b []byte, before string, n uint64) []byte {
 }
 
 // loneName describes a call of which one end is known.
-func (j *Job) loneName(r *trace.Record) string { return j.name(r.Func) + " (" + r.State.String() + ")" }
+func (j *Job) loneName(r *trace.Record) string {
+	state := trace.NoExit
+	if r.State == trace.NoEntry {
+		state = trace.NoEntry
+	}
+	return j.name(r.Func) + " (" + state.String() + ")"
+}
