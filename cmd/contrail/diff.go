@@ -77,7 +77,11 @@ func (f *diffFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	// A check of the changes would pass, with nothing compared.
 	if none := (report.Coverage{}); len(f.match) > 0 && sides[0].Coverage == none && sides[1].Coverage == none {
-		return fmt.Errorf("found no call of %s in either trace; a pattern must fit the whole name, as '*Handler*' does", strings.Join(f.match, " or "))
+		where := "either trace"
+		if slices.ContainsFunc([]string{"goroutine", "from", "to"}, cmd.Flags().Changed) {
+			where = "what --goroutine, --from and --to keep of either trace"
+		}
+		return fmt.Errorf("found no call of %s in %s; a pattern must fit the whole name, as '*Handler*' does", strings.Join(f.match, " or "), where)
 	}
 	result := diff.Compare(sides[0], sides[1])
 	return f.write(cmd, slices.Concat(opened[0].Files, opened[1].Files, []string{f.mapB}), func(w io.Writer) error {

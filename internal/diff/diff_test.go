@@ -145,6 +145,21 @@ func TestARangeThatCutsCallsKeepsTheirCallees(t *testing.T) {
 	}
 }
 
+func TestACallInTheRangeMayReachAMutedTime(t *testing.T) {
+	o := tracetest.NewOwn(records.Info{End: 1000}, "handle", "query")
+	o.Note(0, &records.Muted{List: []records.MutedSpan{{ID: 2, From: 500, To: 1000}}})
+	o.Goroutine(1).Enter(1, 10).Exit(1, 20).Enter(1, 100).Exit(1, 600)
+	tr, err := trace.Load("test", o.Bytes(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for to, want := range map[uint64][]string{50: nil, 200: {"query"}} {
+		if got := Muted(tr, trace.Filter{To: to}); !slices.Equal(got, want) {
+			t.Errorf("up to %d: got %q, want %q", to, got, want)
+		}
+	}
+}
+
 func TestATraceEqualsItself(t *testing.T) {
 	for seed := range uint64(30) {
 		b, _ := tracetest.Random(seed)

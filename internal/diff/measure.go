@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/contrail/contrail/internal/report"
+	"github.com/contrail/contrail/records"
 	"github.com/contrail/contrail/trace"
 )
 
@@ -42,13 +43,37 @@ type edge struct {
 	total, self float64
 }
 
-// Muted returns the names of the functions that were not traced for some of the time that f keeps.
+// Muted returns the names of the functions that were not traced for some of the time of
+// the calls that f keeps. Those count whole, so they may reach outside its range.
 func Muted(t *trace.Trace, f trace.Filter) []string {
+	if len(t.Lacks.Muted) > 0 && (f.From != 0 || f.To != 0) {
+		f = reach(t, f)
+	}
 	var names []string
 	for id := range report.Muted(t, f) {
 		names = append(names, t.Function(id).Name)
 	}
 	return names
+}
+
+// reach widens f's range to hold the complete calls that it keeps.
+func reach(t *trace.Trace, f trace.Filter) trace.Filter {
+	f.To, f.Callees = cmp.Or(f.To, math.MaxUint64), true
+	var spans []*records.Span
+	t.Walk(f, func() trace.Visitor {
+		span := &records.Span{From: f.From, To: f.To}
+		spans = append(spans, span)
+		return trace.Visitor{Exit: func(c *trace.Call) bool {
+			if c.State.Complete() && (c.Start < span.From || c.End > span.To) {
+				span.From, span.To = min(span.From, c.Start), max(span.To, c.End)
+			}
+			return true
+		}}
+	})
+	for _, span := range spans {
+		f.From, f.To = min(f.From, span.From), max(f.To, span.To)
+	}
+	return f
 }
 
 // Measure sums up a trace. A filter's Match keeps its functions with all that they call.
