@@ -39,13 +39,14 @@ type counter struct {
 type entry struct {
 	seq      int
 	function uint32
+	resumed  bool // it began in a part of the stream that was not read
 }
 
 func (n *counter) enter(c *trace.Call) {
 	if c.Goroutine != n.goroutine {
 		n.goroutine, n.entries = c.Goroutine, 0
 	}
-	n.open = append(n.open[:c.Depth], entry{n.entries, c.Func})
+	n.open = append(n.open[:c.Depth], entry{n.entries, c.Func, c.State == trace.Partial})
 	n.entries++
 }
 

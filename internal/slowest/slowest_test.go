@@ -219,6 +219,16 @@ func TestACallersTagHoldsUntilItIsSetAgain(t *testing.T) {
 	}
 }
 
+func TestAResumedLoopsTagDoesNotReachBack(t *testing.T) {
+	o := tracetest.NewOwn(records.Info{Part: 2, Run: 1, Start: 100, End: 300}, "serve", "handle")
+	b := o.Goroutine(1, records.OpenCall{ID: serve, Start: 1}).Enter(handle, 101).Exit(handle, 190)
+	b.Note(191, &records.Tag{Key: "job", Value: "8"}).Enter(handle, 192).Exit(handle, 193)
+	calls := Find(load(t, o.Bytes(t)), Query{Filter: match("handle"), Tags: []TagPattern{{"job", "8"}}, Top: 3}).Calls
+	if len(calls) != 1 || calls[0].Start != 192 {
+		t.Errorf("got %+v", calls)
+	}
+}
+
 func TestEventsDoNotCrowdOutTags(t *testing.T) {
 	tr := service(t, func(b *records.Builder) {
 		b.Enter(handle, 10_000).Note(10_000, &records.Tag{Key: "status", Value: "none"})

@@ -58,7 +58,11 @@ func (o *openTags) set(n *counter, depth int, e trace.Event) (old openTag, repla
 		o.index = make(map[tagSlot]int)
 	}
 	// The first value holds from the start of the call: a request's id may take some calls to work out.
-	o.index[slot], o.list = len(o.list), append(o.list, openTag{tag, depth, n.open[depth].seq})
+	since := n.open[depth].seq
+	if n.open[depth].resumed {
+		since = n.entries // this need not be its first
+	}
+	o.index[slot], o.list = len(o.list), append(o.list, openTag{tag, depth, since})
 	return old, false
 }
 

@@ -131,7 +131,9 @@ func (p *printer) heading(rank int, c *call) {
 		p.line("    from  ", strings.Join(callers, " ← "))
 	}
 	var tags []string
-	for _, tag := range slices.Concat(c.Tags, c.Inherited) {
+	inherited := slices.Clone(c.Inherited)
+	slices.Reverse(inherited) // the nearest caller's say most, should some not fit
+	for _, tag := range slices.Concat(c.Tags, inherited) {
 		tags = append(tags, spellTag(tag.Key, tag.Value))
 	}
 	if len(tags) > shownTags {

@@ -98,6 +98,17 @@ func TestACallHasTheTagsOfItsOwnJob(t *testing.T) {
 	}
 }
 
+func TestAResumedLoopsTagDoesNotReachBack(t *testing.T) {
+	o := tracetest.NewOwn(records.Info{Part: 2, Run: 1, Start: 100, End: 300}, "loop", "job")
+	b := o.Goroutine(1, records.OpenCall{ID: 1, Start: 1}).Enter(2, 101).Exit(2, 190)
+	b.Note(191, &records.Tag{Key: "job", Value: "8"}).Enter(2, 192).Exit(2, 193)
+	s := serve(t, o.Bytes(t))
+	before, after := get[details](t, s, "call?lane=0&seq=1"), get[details](t, s, "call?lane=0&seq=2")
+	if len(before.Inherited) != 0 || len(after.Inherited) != 1 {
+		t.Errorf("the job before the tag has %v, and the one after it %v", before.Inherited, after.Inherited)
+	}
+}
+
 func TestHistogramAndFlameAgreeWithAccount(t *testing.T) {
 	s := serve(t, ragged(t, 2))
 	calls, spelled := truth(s)

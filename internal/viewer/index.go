@@ -91,6 +91,8 @@ type event struct {
 	at    int64
 	owner int // the Seq of the call that wrote it, or -1
 	next  int // the Seq of the first entry after it
+	// resumed says that the owner may have set the same tag before the trace begins.
+	resumed bool
 }
 
 // An index finds the calls of a trace by time, by function and by place.

@@ -28,6 +28,7 @@ type indexer struct {
 type frame struct {
 	seq     int
 	tagged  bool
+	resumed bool  // it began in a part of the stream that was not read
 	lasting *call // where to keep it, once it has outlasted its chunk
 }
 
@@ -46,7 +47,7 @@ func (b *indexer) enter(c *trace.Call) {
 	if c.Goroutine != b.goroutine {
 		b.begin(c.Goroutine)
 	}
-	b.open = append(b.open[:c.Depth], frame{seq: b.entries})
+	b.open = append(b.open[:c.Depth], frame{seq: b.entries, resumed: c.State == trace.Partial})
 	b.entries++
 }
 
@@ -54,12 +55,12 @@ func (b *indexer) event(g *trace.Goroutine, depth int, e trace.Event) {
 	if g != b.goroutine {
 		b.begin(g)
 	}
-	at, owner := b.index.time(e.Time), -1
+	at, owner, resumed := b.index.time(e.Time), -1, false
 	if depth > 0 {
 		f := &b.open[depth-1]
-		owner, f.tagged = f.seq, f.tagged || e.Kind == trace.EventTag
+		owner, resumed, f.tagged = f.seq, f.resumed, f.tagged || e.Kind == trace.EventTag
 	}
-	b.lane.events = append(b.lane.events, event{e, at, owner, b.entries})
+	b.lane.events = append(b.lane.events, event{e, at, owner, b.entries, resumed})
 	b.lane.span = b.lane.join(span{at, at})
 }
 

@@ -58,7 +58,7 @@ func (d *details) addMarks(l *lane) {
 		}
 		// A worker's loop may tag itself anew for each job.
 		switch old := slices.IndexFunc(inherited, func(o *event) bool { return o.owner == e.owner && o.Name == e.Name }); {
-		case old < 0 && len(inherited) < listed:
+		case old < 0 && len(inherited) < listed && (!e.resumed || e.next <= d.Call.Seq):
 			inherited = append(inherited, e)
 		case old >= 0 && e.next <= d.Call.Seq:
 			inherited[old] = e
