@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -152,6 +153,11 @@ func analysisRun(b *testing.B, program string, args []string) analysisCost {
 
 // analysisBest is the timed loop. It reports and returns the quickest run.
 func analysisBest(b *testing.B, program string, args []string) analysisCost {
+	// Shrink the peak that each child inherits to what this process needs now.
+	debug.FreeOSMemory()
+	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
+		b.Fatal(err)
+	}
 	var runs []analysisCost
 	for b.Loop() {
 		runs = append(runs, analysisRun(b, program, args))
