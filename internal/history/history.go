@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/contrail/contrail/bufferqueue"
+	"github.com/contrail/contrail/internal/host"
 	"github.com/contrail/contrail/internal/raw"
 	"github.com/contrail/contrail/internal/ring"
 	"github.com/contrail/contrail/records"
@@ -191,26 +192,36 @@ func (r *Reader) copy(req Request) error {
 		return err
 	}
 	w.runs = w.runs[:0]
-	clock, paused := r.Ring.Clock(), uint64(0)
+	var paused uint64
 	for i, b := range r.byAge {
-		b.words, b.ok = r.Ring.Copy(w.words[b.at:], b.Listing)
-		if req.Pause != nil && r.mayPause(b, i+1, paused) {
-			before := clock.Now()
-			req.Pause()
-			paused += max(clock.Now(), before) - before
+		if b.words, b.ok = r.Ring.Copy(w.words[b.at:], b.Listing); req.Pause != nil {
+			paused += r.giveWay(r.lap(b, i+1), paused, req.Pause)
 		}
 	}
 	return nil
 }
 
-// mayPause reports whether copy may pause after the nth newest buffer, having paused
-// for some ticks already. Writers overwrite the oldest history meanwhile, so at the rate
-// at which they filled those n, a lap of the ring must take 16 times the pauses, and a
-// second more for one that the scheduler draws out.
-func (r *Reader) mayPause(nth *buffer, n int, paused uint64) bool {
+// lap returns the ticks in which writers would go round the ring, at the rate at which
+// they filled the buffers after the nth newest. It is 0 for one that a writer holds.
+func (r *Reader) lap(nth *buffer, n int) uint64 {
 	age := r.window.End - min(r.window.End, nth.end)
-	lap := float64(age) * float64(r.Ring.Geometry().Buffers) / float64(n)
-	return lap >= float64(16*paused+r.Ring.Frequency())
+	return age / uint64(n) * uint64(r.Ring.Geometry().Buffers)
+}
+
+// giveWay lets others run during a copy that has paused for some ticks already, and
+// returns how many more. Writers overwrite the oldest history meanwhile, so pauses may
+// take a sixteenth of a lap. Go's scheduler can draw one out to a second, so without
+// that to spare only other threads get a turn.
+func (r *Reader) giveWay(lap, paused uint64, pause func()) uint64 {
+	if lap <= 16*paused {
+		return 0
+	}
+	if lap-16*paused < r.Ring.Frequency() {
+		pause = host.Yield
+	}
+	before := r.Ring.Clock().Now()
+	pause()
+	return max(r.Ring.Clock().Now(), before) - before
 }
 
 // account enters in the tally what a CPU has lost. It returns the buffers that
