@@ -78,9 +78,15 @@ func (s *script) play(cpu int, goroutine uint64, steps string) {
 // flushed returns the calls in a ring, which must make a sound log, and its tally.
 func flushed(t *testing.T, r *ring.Ring) (string, records.Tally) {
 	t.Helper()
+	return captured(t, r, history.Request{Ended: true})
+}
+
+// captured is flushed for any request.
+func captured(t *testing.T, r *ring.Ring, req history.Request) (string, records.Tally) {
+	t.Helper()
 	f := flush.Snapshot(r)
 	defer f.Close()
-	log, err := f.Capture(flush.Request{Request: history.Request{Ended: true}})
+	log, err := f.Capture(flush.Request{Request: req})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -208,17 +214,7 @@ func TestPauseNeverCostsTheNewestCalls(t *testing.T) {
 	s.play(0, 7, "+b@1000 -b@1001")
 	time.Sleep(100 * time.Millisecond) // the ring now seems to reach back that far
 	at = int(s.ring.Clock().Now()-s.ring.Origin()) + 1e9
-	f := flush.Snapshot(s.ring)
-	defer f.Close()
-	log, err := f.Capture(flush.Request{Request: history.Request{Pause: lap}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	var out bytes.Buffer
-	if _, err := log.WriteTo(&out); err != nil {
-		t.Fatal(err)
-	}
-	if got := describe(t, out.Bytes()); !strings.Contains(got, "b1000-1001") {
+	if got, _ := captured(t, s.ring, history.Request{Pause: lap}); !strings.Contains(got, "b1000-1001") {
 		t.Errorf("the snapshot has only %q", got)
 	}
 }
