@@ -89,7 +89,7 @@ func BenchmarkCall(b *testing.B) {
 				allocs = testing.AllocsPerRun(10, func() { c.loop(round) })
 			})
 			b.ReportMetric(ns, "ns/op")
-			b.ReportMetric(allocs, "allocs/op")
+			b.ReportMetric(allocs, "allocs/round") // go test hides allocs/op without -benchmem
 			if b.ReportMetric(ns/reads, "x-two-reads"); c.name == "framed" {
 				measure.GoTracing(b, func() { region = measure.Best(round, goRegions) })
 				b.ReportMetric(region/ns, "x-faster-than-go-region")
@@ -183,7 +183,7 @@ func BenchmarkAPI(b *testing.B) {
 			}
 			b.ReportMetric(ours, "ns/op")
 			b.ReportMetric(measure.Best(round, c.ours), "ns-when-off")
-			b.ReportMetric(allocs, "allocs/op")
+			b.ReportMetric(allocs, "allocs/round") // go test hides allocs/op without -benchmem
 			b.ReportMetric(theirs/ours, "x-faster-than-go")
 		})
 	}
